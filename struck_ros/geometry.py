@@ -1,0 +1,90 @@
+"""Boxes, in pixels, with the top-left corner of the top-left pixel at 0, 0."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MIN_SIDE = 2.0
+MIN_AREA = 25.0
+
+
+class Box(NamedTuple):
+    """An upright box: left, top, width, height."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, centre_x: float, centre_y: float, width: float, height: float) -> Box:
+        left, top = centre_x - width / 2, centre_y - height / 2
+        return cls(float(left), float(top), float(width), float(height))
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def moved(self, right: float, down: float) -> Box:
+        return Box(self.x + float(right), self.y + float(down), self.width, self.height)
+
+    def scaled(self, across: float, down: float) -> Box:
+        """The box with its width and height multiplied, about the same centre."""
+        return Box.around(*self.centre, self.width * across, self.height * down)
+
+    def clipped(self, width: float, height: float) -> Box:
+        """The part inside a frame of this size; it has no area if there is none."""
+        left, top = max(self.x, 0.0), max(self.y, 0.0)
+        right, bottom = min(self.x + self.width, width), min(self.y + self.height, height)
+        return Box(left, top, max(right - left, 0.0), max(bottom - top, 0.0))
+
+    def __str__(self) -> str:
+        return ",".join(f"{value:g}" for value in self)
+
+
+def as_box(values: str | Iterable[float]) -> Box:
+    """Read four numbers, or text such as "120,80,64,48". A box dragged backwards is turned."""
+    parts = re.split(r"[,;\s]+", values.strip("[]() \t\n")) if isinstance(values, str) else values
+    try:
+        x, y, width, height = (float(part) for part in parts)
+    except (TypeError, ValueError):
+        raise ValueError(f"a box is four numbers, x,y,width,height; got {values!r}") from None
+    return Box(x + min(width, 0.0), y + min(height, 0.0), abs(width), abs(height))
+
+
+def trackable_part(box: Box, width: int, height: int) -> Box:
+    """The part of a first box inside the frame. Raises ValueError if that cannot be tracked."""
+    visible = box.clipped(width, height)
+    if not all(map(math.isfinite, box)):
+        fault = "is not finite"
+    elif box.width * box.height == 0:
+        fault = "has no area"
+    elif visible.width * visible.height == 0:
+        fault = "is outside the image"
+    elif min(visible[2:]) < MIN_SIDE or visible.width * visible.height < MIN_AREA:
+        fault = f"is too small: {MIN_AREA:g} pixels must be in view, and {MIN_SIDE:g} each way"
+    else:
+        return visible
+    raise ValueError(f"box {box} {fault} (the frame is {width}x{height})")
+
+
+def overlap(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Intersection over union of boxes, or of arrays of them that broadcast."""
+    a, b = np.asarray(first, float), np.asarray(second, float)
+    near = np.maximum(a[..., :2], b[..., :2])
+    far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    shared = np.maximum(far - near, 0).prod(axis=-1)
+    union = a[..., 2:].prod(axis=-1) + b[..., 2:].prod(axis=-1) - shared
+    return np.minimum(shared / np.maximum(union, 1e-12), 1.0)
+
+
+def centre_distance(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Distance between the centres of boxes, or of arrays of them that broadcast."""
+    gap = np.asarray(first, float) - np.asarray(second, float)
+    return np.linalg.norm(gap[..., :2] + gap[..., 2:] / 2, axis=-1)

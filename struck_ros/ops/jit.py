@@ -1,0 +1,21 @@
+"""The one way that the package compiles a function with numba."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough freedom to vectorise sums, while infinities keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def jit(function: Function) -> Function:
+    """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        pass  # Neither the install nor the home folder is writable: compile in each process.
+    return cast(Function, compiled)
