@@ -1,0 +1,34 @@
+"""Feature types: each turns the search regions of all targets into feature maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from struck_ros.grid import Grid
+
+
+class View(NamedTuple):
+    """One grid's region of one frame. Nothing in it shares memory with the frame."""
+
+    grid: Grid
+    patch: np.ndarray  # 8-bit BGR
+    features: Any  # the feature type's own format
+
+
+class Extractor(Protocol):
+    """Shared by all targets on a stream."""
+
+    def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]: ...
+
+
+class FeatureType(Protocol):
+    """Frozen settings. Cues with equal ones share an extractor and its views."""
+
+    uses_torch: ClassVar[bool]
+    # Whether to describe the frame again around the box that was found, in order to learn from it.
+    recentres: ClassVar[bool]
+
+    def build(self, device: str) -> Extractor: ...

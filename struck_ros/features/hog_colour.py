@@ -1,0 +1,74 @@
+"""HOG and colour channels on cells of 4 pixels: the features that need no weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+from struck_ros.features import View
+from struck_ros.grid import Grid
+from struck_ros.ops import hog
+from struck_ros.ops.colour import LEVELS, colour_cells
+from struck_ros.ops.crop import crop
+
+_HUES = np.arange(8) * np.pi / 4
+_HUE_SHARPNESS = 4.0
+_HALF_SATURATED_CHROMA = 12.0  # Lab units
+_LIGHTNESSES = np.array([5, 27, 50, 73, 95])
+_LIGHTNESS_SIGMA = 15.0
+
+
+@dataclass(frozen=True)
+class HogColour:
+    hue_weight: float = 2.0
+    lightness_weight: float = 0.5
+
+    uses_torch: ClassVar[bool] = False
+    recentres: ClassVar[bool] = True
+
+    def build(self, device: str) -> HogColourExtractor:
+        return HogColourExtractor(self)
+
+
+class HogColourExtractor:
+    """Features are a float32 map (rows, columns, channels); a box's window has about unit length."""
+
+    def __init__(self, settings: HogColour) -> None:
+        self._table = _colour_table(settings)
+
+    def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
+        return [self._describe(frame, grid) for grid in grids]
+
+    def _describe(self, frame: np.ndarray, grid: Grid) -> View:
+        columns, rows = grid.extent
+        patch = crop(frame, grid.region(columns, rows), (columns * hog.CELL, rows * hog.CELL))
+        features = np.empty((rows, columns, hog.CHANNELS + self._table.shape[-1]), np.float32)
+        hog.hog(patch, features)
+        colour_cells(patch, self._table, features)
+        features *= np.float32(1 / math.sqrt(grid.columns * grid.rows))
+        return View(grid, patch, features)
+
+
+def window_patch(patch: np.ndarray, grid: Grid, row: int, column: int) -> np.ndarray:
+    """The pixels of a view's patch that one candidate covers."""
+    top, left = row * hog.CELL, column * hog.CELL
+    return patch[top : top + grid.rows * hog.CELL, left : left + grid.columns * hog.CELL]
+
+
+def _colour_table(settings: HogColour) -> np.ndarray:
+    """Soft bins of hue and of lightness. Unlike Lab values, they let a linear model pick a colour."""
+    levels = (np.arange(LEVELS, dtype=np.float32) + 0.5) / LEVELS
+    bgr = np.stack(np.meshgrid(levels, levels, levels, indexing="ij"), axis=-1)
+    lab = cv2.cvtColor(bgr.reshape(-1, 1, 3), cv2.COLOR_BGR2Lab).reshape(bgr.shape)
+    lightness, a, b = np.split(lab, 3, axis=-1)
+    chroma = np.hypot(a, b)
+    saturation = chroma / (chroma + _HALF_SATURATED_CHROMA)
+    hues = saturation * np.exp(_HUE_SHARPNESS * (np.cos(np.arctan2(b, a) - _HUES) - 1))
+    greys = np.exp(-0.5 * np.square((lightness - _LIGHTNESSES) / _LIGHTNESS_SIGMA))
+    channels = [settings.hue_weight * hues, settings.lightness_weight * greys]
+    return np.concatenate(channels, axis=-1).astype(np.float32)

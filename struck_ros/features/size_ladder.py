@@ -1,0 +1,42 @@
+"""HOG of a box at a ladder of sizes."""
+
+import cv2
+import numpy as np
+
+from struck_ros.geometry import Box
+from struck_ros.grid import cell_counts
+from struck_ros.ops import hog
+from struck_ros.ops.crop import crop
+
+_MAX_ASPECT = 2.5
+_OVERSAMPLING = 1.3  # keeps the smallest size's pixels from being enlarged
+
+
+class SizeLadder:
+    """The frame is cropped once; one fixed remap then cuts all sizes out of that crop."""
+
+    def __init__(self, box: Box, factors: np.ndarray, cells: int) -> None:
+        columns, rows = cell_counts(box, cells, _MAX_ASPECT)
+        self._shape = (len(factors), rows, columns, hog.CHANNELS)
+        self._largest = float(factors.max())
+        width, height = columns * hog.CELL, rows * hog.CELL
+        zoom = self._largest * _OVERSAMPLING
+        self._crop_size = int(width * zoom), int(height * zoom)
+
+        def positions(count: int, within: int) -> np.ndarray:
+            from_centre = (np.arange(count) + 0.5) / count - 0.5
+            return (np.outer(factors / self._largest, from_centre) + 0.5) * within - 0.5
+
+        x = np.repeat(positions(width, self._crop_size[0]), height, axis=0)
+        y = np.repeat(positions(height, self._crop_size[1]).reshape(-1, 1), width, axis=1)
+        self._maps = cv2.convertMaps(x.astype(np.float32), y.astype(np.float32), cv2.CV_16SC2)
+
+    def describe(self, frame: np.ndarray, box: Box) -> np.ndarray:
+        """One row of features per size."""
+        source = crop(frame, box.scaled(self._largest, self._largest), self._crop_size)
+        stack = cv2.remap(source, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        features = np.empty(self._shape, np.float32)
+        patches = stack.reshape(len(features), -1, *stack.shape[1:])
+        for patch, out in zip(patches, features, strict=True):
+            hog.hog(patch, out)
+        return features.reshape(len(features), -1)

@@ -1,0 +1,39 @@
+"""Colour channels per cell, looked up in a table."""
+
+import numpy as np
+
+from struck_ros.ops.hog import CELL
+from struck_ros.ops.jit import jit
+
+LEVELS = 32  # per colour, in the table
+
+
+@jit
+def colour_cells(patch: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """Fill the last channels of `out` with the mean of `table[blue, green, red]` over each cell.
+
+    Each 2x2 group of pixels is averaged before the look-up, which is quicker and less noisy.
+    """
+    channels = table.shape[3]
+    first = out.shape[2] - channels
+    total = np.empty((out.shape[1], channels), np.float32)
+    sums = np.empty(3 * patch.shape[1], np.uint16)
+    step = 4 * 256 // LEVELS
+    for row in range(out.shape[0]):
+        total[:] = 0
+        for y in range(CELL * row, CELL * (row + 1), 2):
+            upper, lower = patch[y].ravel(), patch[y + 1].ravel()
+            for i in range(len(sums)):
+                sums[i] = np.uint16(upper[i]) + np.uint16(lower[i])
+            for group in range(len(sums) // 6):
+                pair = sums[6 * group :]
+                entry = table[
+                    (pair[0] + pair[3]) // step,
+                    (pair[1] + pair[4]) // step,
+                    (pair[2] + pair[5]) // step,
+                ]
+                for k in range(channels):
+                    total[group // 2, k] += entry[k]
+        for column in range(out.shape[1]):
+            for k in range(channels):
+                out[row, column, first + k] = total[column, k] * np.float32(0.25)

@@ -1,0 +1,1 @@
+"""The one tracking loop, which the library, the commands and the node share."""

@@ -1,0 +1,107 @@
+"""One target's look: cues that score a dense grid of shifts, and a filter for its size."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from struck_ros.features import Extractor, FeatureType, View
+from struck_ros.features.size_ladder import SizeLadder
+from struck_ros.geometry import Box
+from struck_ros.grid import Grid, cell_counts
+from struck_ros.learners.size_filter import SizeFilter, SizeSettings
+from struck_ros.trackers.confidence import ConfidenceSettings
+from struck_ros.trackers.cue import CueSettings, Evidence
+
+Views = Mapping[FeatureType, View]
+
+_MIN_SIDE = 2.0  # pixels
+_MIN_MEAN_SIDE = 5.0
+
+
+@dataclass(frozen=True)
+class TrackerSettings:
+    cues: tuple[CueSettings, ...]
+    confidence: ConfidenceSettings = ConfidenceSettings()
+    size: SizeSettings = SizeSettings()
+    cells: int = 100  # that cover the box, whatever its size
+    max_aspect: float = 3.0  # thinner boxes get oblong cells
+    radius: int = 16  # cells
+    motion_sigma: float = 16.0  # cells; of the prior that favours small shifts
+    momentum: float = 0.7  # share of the target's velocity by which the search runs ahead
+    learn_every: int = 2  # frames
+
+    @property
+    def feature_types(self) -> list[FeatureType]:
+        return list(dict.fromkeys(cue.features for cue in self.cues))
+
+    def grid(self, box: Box) -> Grid:
+        return Grid(box, *cell_counts(box, self.cells, self.max_aspect), self.radius)
+
+
+class Sighting(NamedTuple):
+    """The best candidate of a grid."""
+
+    box: Box
+    peak: float  # its score above the grid's mean
+    scores: np.ndarray
+
+
+class DenseModel:
+    def __init__(
+        self,
+        settings: TrackerSettings,
+        frame: np.ndarray,
+        views: Views,
+        extractors: Mapping[FeatureType, Extractor],
+        rng: np.random.Generator,
+    ) -> None:
+        self.grid = next(iter(views.values())).grid
+        self._cues = [
+            (cue, cue.start(views[cue.features], extractors[cue.features], rng))
+            for cue in settings.cues
+        ]
+        self._prior = self.grid.nearness(settings.motion_sigma)
+        self._size_filter = SizeFilter(settings.size)
+        self._ladder = SizeLadder(self.grid.box, self._size_filter.factors, settings.size.cells)
+        self._size_filter.learn(self._ladder.describe(frame, self.grid.box))
+
+    def locate(self, views: Views) -> Sighting:
+        grid = next(iter(views.values())).grid
+        scores = np.zeros(self._prior.shape, np.float32)
+        for settings, cue in self._cues:
+            scores += settings.weight * cue.score(views[settings.features])
+        scores -= scores.mean()
+        # The offset lets the prior pick the middle of a flat map.
+        row, column = np.unravel_index(np.argmax((scores + 1e-3) * self._prior), scores.shape)
+        shift = _refine(scores[row], int(column)), _refine(scores[:, column], int(row))
+        box = grid.box.moved(*(np.subtract(shift, grid.radius) * grid.cell))
+        return Sighting(box, float(scores[row, column]), scores)
+
+    def fit_size(self, frame: np.ndarray, box: Box) -> Box:
+        """The box at the size that fits best, within what the frame can show."""
+        factor = self._size_filter.best_factor(self._ladder.describe(frame, box))
+        smallest = max(_MIN_SIDE / min(box[2:]), _MIN_MEAN_SIDE / np.sqrt(box.width * box.height))
+        largest = max(frame.shape[1] / box.width, frame.shape[0] / box.height)
+        factor = min(max(factor, smallest), largest)
+        return box.scaled(factor, factor)
+
+    def learn(self, frame: np.ndarray, views: Views, box: Box) -> None:
+        self._size_filter.learn(self._ladder.describe(frame, box))
+        for settings, cue in self._cues:
+            cue.learn(views[settings.features], box)
+
+    def evidence(self) -> list[Evidence]:
+        return [cue.evidence() for _, cue in self._cues]
+
+
+def _refine(scores: np.ndarray, index: int) -> float:
+    """The top of the parabola through a score and its two neighbours."""
+    if not 0 < index < len(scores) - 1:
+        return index
+    before, at, after = scores[index - 1 : index + 2].tolist()
+    bend = 2 * at - before - after
+    return index + min(max((after - before) / (2 * bend), -0.5), 0.5) if bend > 1e-6 else index
