@@ -55,8 +55,6 @@ class MultiTracker:
         model = DenseModel(self.settings, frame, views, self._extractors, rng)
         id = id or next(fresh for fresh in self._fresh_ids if fresh not in self._targets)
         self._targets[id] = Target(self.settings, model, views)
-        if len(self._targets) == 1:
-            self._stamp = None  # The only target may be starting on another stream.
         return id
 
     def remove(self, id: str) -> None:
@@ -66,26 +64,31 @@ class MultiTracker:
     def clear(self) -> None:
         self._targets.clear()
 
+    def forget_time(self) -> None:
+        """Take the next stamp as the first, such as when moving to another stream."""
+        self._stamp = None
+
     def update(self, frame: np.ndarray, stamp: float | None = None) -> dict[str, Estimate]:
         """Follow all targets into the next frame. `stamp` is in seconds."""
         frame = checked_frame(frame)
-        elapsed = self._follow_time(stamp)
+        if stamp is not None and not math.isfinite(stamp):
+            raise ValueError(f"a stamp must be a finite number of seconds; got {stamp}")
+        last, self._stamp = self._stamp, stamp
+        elapsed = 0.0 if stamp is None or last is None else stamp - last
+        if abs(elapsed) > MAX_INTERVAL:
+            self.lose_all()
         self._follow_size(frame)
-        targets = list(self._targets.values())
-
-        grids = [target.search_grid(elapsed) for target in targets]
-        seen = dict(zip(targets, self._describe(frame, grids, self._extractors), strict=True))
-        for target in targets:
-            target.score(seen[target])
-        for target in targets:
-            target.decide(frame, elapsed)
-
-        learners = [target for target in targets if target.wants_to_learn]
-        kinds = [kind for kind in self._extractors if kind.recentres]
-        centred = self._describe(frame, [target.grid for target in learners], kinds)
-        for target, views in zip(learners, centred, strict=True):
-            target.learn(frame, seen[target] | views)
+        self._step(list(self._targets.values()), frame, elapsed)
         return self.estimates
+
+    def catch_up(self, id: str, frame: np.ndarray, elapsed: float) -> None:
+        """Follow one target alone, which was started on an earlier frame, into a later one."""
+        self._step([self._targets[id]], checked_frame(frame), elapsed)
+
+    def lose_all(self) -> None:
+        """After a break in the stream: every target is lost until it is recognised again."""
+        for target in self._targets.values():
+            target.lose()
 
     def insights(self) -> dict[str, Insight]:
         """What each target has learnt and last saw, for drawing."""
@@ -102,6 +105,21 @@ class MultiTracker:
             self.update(frame)
         self._targets, self._size, self._stamp = targets, size, stamp
 
+    def _step(self, targets: list[Target], frame: np.ndarray, elapsed: float) -> None:
+        """The phases of one frame: describe, score, decide, learn."""
+        elapsed = elapsed if elapsed >= _MIN_INTERVAL else DEFAULT_INTERVAL
+        grids = [target.search_grid(elapsed) for target in targets]
+        seen = dict(zip(targets, self._describe(frame, grids, self._extractors), strict=True))
+        for target in targets:
+            target.score(seen[target])
+        for target in targets:
+            target.decide(frame, elapsed)
+        learners = [target for target in targets if target.wants_to_learn]
+        kinds = [kind for kind in self._extractors if kind.recentres]
+        centred = self._describe(frame, [target.grid for target in learners], kinds)
+        for target, views in zip(learners, centred, strict=True):
+            target.learn(frame, seen[target] | views)
+
     def _describe(
         self, frame: np.ndarray, grids: Sequence[Grid], kinds: Iterable[FeatureType]
     ) -> list[dict[FeatureType, View]]:
@@ -109,21 +127,10 @@ class MultiTracker:
         batches = {kind: self._extractors[kind].describe(frame, grids) for kind in kinds if grids}
         return [{kind: views[i] for kind, views in batches.items()} for i in range(len(grids))]
 
-    def _follow_time(self, stamp: float | None) -> float:
-        """The seconds since the last frame, or the default where the stamps cannot tell."""
-        if stamp is not None and not math.isfinite(stamp):
-            raise ValueError(f"a stamp must be a finite number of seconds; got {stamp}")
-        last, self._stamp = self._stamp, stamp
-        elapsed = 0.0 if stamp is None or last is None else stamp - last
-        if abs(elapsed) > MAX_INTERVAL:
-            for target in self._targets.values():
-                target.lose()
-        return elapsed if elapsed >= _MIN_INTERVAL else DEFAULT_INTERVAL
-
     def _follow_size(self, frame: np.ndarray) -> None:
         last, self._size = self._size, frame.shape[1::-1]
         if last != self._size:
             # The camera may have cropped instead of scaling, so the rescaled box is only a guess.
             for target in self._targets.values():
                 target.rescale(np.divide(self._size, last))
-                target.lose()
+            self.lose_all()

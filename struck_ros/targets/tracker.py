@@ -21,6 +21,7 @@ class Tracker:
     def init(self, frame: np.ndarray, box: str | Iterable[float]) -> Estimate:
         """Start, or start again, on the object at `box` (x, y, width, height)."""
         self._targets.add(frame, box, _ID)
+        self._targets.forget_time()
         return self._targets.estimates[_ID]
 
     def update(self, frame: np.ndarray, stamp: float | None = None) -> Estimate:

@@ -1,0 +1,79 @@
+"""Options and terminal output that several commands share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import cv2
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+from struck_ros.evaluation.contenders import NAMES
+from struck_ros.options import TrackerOptions, describe
+
+Item = TypeVar("Item")
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output files.")
+
+
+def tracker_options(*without: str) -> Callable[[Command], Command]:
+    """Give a command the fields of `TrackerOptions`, and --threads."""
+
+    def decorate(command: Command) -> Command:
+        command = click.option(
+            "--threads",
+            type=click.IntRange(min=1),
+            callback=_limit_threads,
+            expose_value=False,
+            help="Limit OpenCV and torch to this many threads.  [default: all cores]",
+        )(command)
+        for name, default, description in reversed(describe(TrackerOptions)):
+            if name not in (*without, "max_targets"):
+                shown = default != ""
+                add = click.option(f"--{name}", default=default, help=description, show_default=shown)
+                command = add(command)
+        return command
+
+    return decorate
+
+
+def contenders_option(default: tuple[str, ...]) -> Callable[[Command], Command]:
+    return click.option(
+        "--tracker",
+        "trackers",
+        multiple=True,
+        default=default,
+        show_default=True,
+        help=f"One of {', '.join(NAMES)}; may be given several times.",
+    )
+
+
+def with_progress(items: Iterable[Item], label: str, total: int | None) -> Iterable[Item]:
+    console = Console(stderr=True)
+    hidden = not console.is_terminal
+    return progress.track(items, label, total, console=console, transient=True, disable=hidden)
+
+
+def print_table(names: list[str], figures: list[str], rows: Iterable[Iterable[str]]) -> None:
+    """Columns of names, then columns of figures."""
+    table = Table(*names, box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in figures:
+        table.add_column(heading, justify="right")
+    for row in rows:
+        table.add_row(*row)
+    # Names come from users' folders, so they are not markup; no figure is cut to fit a terminal.
+    Console(markup=False, emoji=False, width=1000).print(table)
+
+
+def _limit_threads(context: click.Context, option: click.Parameter, threads: int | None) -> None:
+    if threads:
+        cv2.setNumThreads(threads)
+        os.environ["OMP_NUM_THREADS"] = str(threads)  # torch reads it when it is first imported

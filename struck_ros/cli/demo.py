@@ -1,0 +1,51 @@
+"""struck demo"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from struck_ros.cli.common import PATH, overwrite_option, tracker_options, with_progress
+from struck_ros.cli.outputs import video_file
+from struck_ros.cli.track import follow
+from struck_ros.drawing.canvas import side_by_side
+from struck_ros.drawing.overlay import draw_overlay
+from struck_ros.drawing.support_vectors import draw_support_vectors
+from struck_ros.sources.scene import Scene
+from struck_ros.targets.multi_tracker import MultiTracker
+
+
+@click.command()
+@click.option("--video", type=PATH, help="The video to write.  [default: demo.mp4]")
+@click.option("--node", is_flag=True, help="Go through the ROS node, in a process of its own.")
+@overwrite_option
+@tracker_options()
+def demo(video: Path | None, node: bool, overwrite: bool, **options: Any) -> None:
+    """Follow a generated target, and leave a video of the overlay and the support vectors."""
+    names = chain([Path("demo.mp4")], (Path(f"demo-{number}.mp4") for number in count(2)))
+    video = video or next(name for name in names if overwrite or not name.exists())
+    scene = Scene()
+    pictures = _from_node(scene, options) if node else _from_library(scene, options)
+    with video_file(video, scene.rate, overwrite) as append:
+        for overlay, support_vectors in with_progress(pictures, "Tracking", scene.length):
+            append(side_by_side(overlay, support_vectors))
+    click.echo(f"Wrote {video}")
+
+
+def _from_library(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    targets = MultiTracker(**options)
+    for frame, estimates in follow(targets, scene, [scene.box(0)]):
+        yield draw_overlay(frame.image, estimates), draw_support_vectors(targets.insights())
+
+
+def _from_node(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    try:
+        from struck_ros.ros.demo_recorder import record
+    except ImportError as error:
+        raise ImportError(f"--node needs ROS 2 ({error}); source it, or run scripts/demo") from error
+    return record(scene, options)

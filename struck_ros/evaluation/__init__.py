@@ -1,0 +1,1 @@
+"""Run trackers on labelled sequences and score them."""
