@@ -1,0 +1,24 @@
+# The tracker node's parameters, at their defaults. Copy this file and pass it as
+# params_file:=PATH. Launch arguments of the same names override it.
+/**:
+  ros__parameters:
+    # struck needs no weights and no GPU. hybrid is more accurate, and needs torch and timm.
+    tracker: struck
+    # Where the ConvNet runs: auto (a GPU if there is one), cpu, cuda or cuda:N.
+    device: auto
+    # The ConvNet's timm name. Empty means the tracker's own, resnet18.tv_in1k.
+    backbone: ""
+    # A file with the ConvNet's weights. Empty means the model hub's, downloaded once.
+    weights: ""
+    # Seeds the learners' random choices.
+    seed: 0
+    # Requests for more targets than this are refused.
+    max_targets: 64
+    # A target on the first frame, as "x,y,width,height". Empty waits for ~/add_targets.
+    box: ""
+    # raw reads the topic image; compressed reads image/compressed.
+    image_transport: raw
+    # The most pictures a second on each of ~/overlay, ~/support_vectors and ~/score_map.
+    picture_rate: 15.0
+    # Seconds without an image before targets count as lost.
+    camera_timeout: 2.0

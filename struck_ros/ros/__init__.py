@@ -1,0 +1,1 @@
+"""The ROS 2 node, and the demo's nodes."""

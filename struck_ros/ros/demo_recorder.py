@@ -1,0 +1,77 @@
+"""Play a scene to a real tracker node in another process, and collect its pictures."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+import rclpy
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.time import Time
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from struck_ros.ros.messages import decode, image_message
+from struck_ros.sources.scene import Scene
+
+_TOPICS = ("overlay", "support_vectors")
+_RESEND_AFTER = 0.5  # seconds
+_PATIENCE = 600.0  # a first start compiles, and may download weights
+
+
+def record(scene: Scene, options: Mapping[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The overlay and the support vectors of each frame, one frame at a time so that none is lost."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    namespace = f"/struck_demo_{os.getpid()}"
+    command = [sys.executable, "-m", "struck_ros.ros.node", "--ros-args", "-r", f"__ns:={namespace}"]
+    for name, value in {**options, "box": str(scene.box(0)), "picture_rate": 1000.0}.items():
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    with ExitStack() as running:
+        tracker = running.enter_context(subprocess.Popen(command))
+        running.callback(tracker.terminate)
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        running.callback(rclpy.try_shutdown)
+        recorder = _Recorder(namespace, tracker)
+        running.callback(recorder.destroy_node)
+        for image, stamp in scene:
+            header = Header(stamp=Time(seconds=1 + stamp).to_msg(), frame_id="demo_camera")
+            overlay, support_vectors = recorder.exchange(image_message(image, header))
+            yield overlay, support_vectors
+
+
+class _Recorder(Node):
+    def __init__(self, namespace: str, tracker: subprocess.Popen[bytes]) -> None:
+        super().__init__("demo_recorder", namespace=namespace)
+        self._tracker = tracker
+        self._images = self.create_publisher(Image, "image", 5)
+        self._newest: dict[str, Image] = {}
+        for topic in _TOPICS:
+            self.create_subscription(Image, f"tracker/{topic}", partial(self._keep, topic), 5)
+
+    def _keep(self, topic: str, picture: Image) -> None:
+        self._newest[topic] = picture
+
+    def exchange(self, frame: Image) -> list[np.ndarray]:
+        """Send a frame, again if need be, until its pictures are back."""
+        began, sent = time.monotonic(), -_RESEND_AFTER
+        self._newest.clear()
+        while sum(each.header == frame.header for each in self._newest.values()) < len(_TOPICS):
+            waited = time.monotonic() - began
+            if self._tracker.poll() is not None:
+                raise ChildProcessError("the tracker node stopped; its last message says why")
+            if waited > _PATIENCE:
+                raise TimeoutError(f"the tracker node sent no pictures for {_PATIENCE:.0f} s")
+            if waited - sent >= _RESEND_AFTER:
+                self._images.publish(frame)
+                sent = waited
+            rclpy.spin_once(self, timeout_sec=0.05)
+        return [decode(self._newest[topic]) for topic in _TOPICS]

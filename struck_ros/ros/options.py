@@ -1,0 +1,46 @@
+"""The node's parameters. Imports without ROS, so that launch logic can be tested anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from struck_ros.geometry import as_box
+from struck_ros.options import TrackerOptions, describe, option
+
+_KINDS = {int: "a whole number", float: "a number"}
+
+
+@dataclass(frozen=True)
+class NodeOptions(TrackerOptions):
+    box: str = option("", "A target on the first frame, as x,y,width,height.")
+    image_transport: str = option("raw", "raw reads image; compressed reads image/compressed.")
+    picture_rate: float = option(15.0, "The most pictures a second on each picture topic.")
+    camera_timeout: float = option(2.0, "Seconds without an image before targets count as lost.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.box:
+            as_box(self.box)
+        if self.image_transport not in ("raw", "compressed"):
+            raise ValueError(f"image_transport is raw or compressed; got {self.image_transport!r}")
+        for name in ("picture_rate", "camera_timeout"):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be above zero; got {getattr(self, name)}")
+
+    def for_tracker(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(TrackerOptions)}
+
+
+def typed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Each value in its parameter's type: 15 for 15.0, text for numbers, a YAML list for a box."""
+    kinds: dict[str, type] = {name: type(default) for name, default, _ in describe(NodeOptions)}
+    result = {}
+    for name, value in values.items():
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        try:
+            result[name] = kinds[name](text)
+        except ValueError:
+            raise ValueError(f"{name} must be {_KINDS[kinds[name]]}; got {value!r}") from None
+    return result
