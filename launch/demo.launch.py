@@ -1,6 +1,5 @@
 """Publish the generated scene to the tracker node. Takes tracker.launch.py's arguments."""
 
-import os
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
@@ -8,7 +7,6 @@ from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch_ros.actions import Node
 
-from struck_ros.ros.launching import transport_environment
 from struck_ros.sources.scene import Scene
 
 SHARE = Path(get_package_share_directory("struck_ros"))
@@ -24,7 +22,6 @@ def generate_launch_description() -> LaunchDescription:
         package="struck_ros",
         executable="demo_camera",
         remappings=[("image", TOPIC)],
-        additional_env=transport_environment(SHARE, os.environ),
         output="screen",
     )
     return LaunchDescription([tracker, camera])

@@ -1,6 +1,5 @@
 """Start the tracker node on a camera topic."""
 
-import os
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
@@ -8,7 +7,7 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
-from struck_ros.ros.launching import node_parameters, parameter_arguments, transport_environment
+from struck_ros.ros.launching import node_parameters, parameter_arguments
 
 SHARE = Path(get_package_share_directory("struck_ros"))
 
@@ -20,7 +19,6 @@ def tracker(context: LaunchContext) -> list[Node]:
         executable="tracker_node",
         parameters=node_parameters(arguments),
         remappings=[("image", arguments["image"])],
-        additional_env=transport_environment(SHARE, os.environ),
         output="screen",
     )
     return [node]
@@ -29,7 +27,9 @@ def tracker(context: LaunchContext) -> list[Node]:
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            DeclareLaunchArgument("image", default_value="image", description="The camera's topic."),
+            DeclareLaunchArgument(
+                "image", default_value="image", description="The camera's topic."
+            ),
             DeclareLaunchArgument(
                 "params_file",
                 default_value=str(SHARE / "config" / "tracker.yaml"),

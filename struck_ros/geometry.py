@@ -58,20 +58,26 @@ def as_box(values: str | Iterable[float]) -> Box:
     return Box(x + min(width, 0.0), y + min(height, 0.0), abs(width), abs(height))
 
 
+def shape_fault(box: Box) -> str:
+    """Why a box cannot be tracked in any frame; empty if it can."""
+    if not all(map(math.isfinite, box)):
+        return "is not finite"
+    if box.width * box.height == 0:
+        return "has no area"
+    if min(box.width, box.height) < MIN_SIDE or box.width * box.height < MIN_AREA:
+        return f"is too small: {MIN_AREA:g} pixels must be in view, and {MIN_SIDE:g} each way"
+    return ""
+
+
 def trackable_part(box: Box, width: int, height: int) -> Box:
     """The part of a first box inside the frame. Raises ValueError if that cannot be tracked."""
     visible = box.clipped(width, height)
-    if not all(map(math.isfinite, box)):
-        fault = "is not finite"
-    elif box.width * box.height == 0:
-        fault = "has no area"
-    elif visible.width * visible.height == 0:
-        fault = "is outside the image"
-    elif min(visible[2:]) < MIN_SIDE or visible.width * visible.height < MIN_AREA:
-        fault = f"is too small: {MIN_AREA:g} pixels must be in view, and {MIN_SIDE:g} each way"
-    else:
-        return visible
-    raise ValueError(f"box {box} {fault} (the frame is {width}x{height})")
+    is_outside = visible.width * visible.height == 0
+    if fault := shape_fault(box) or (
+        "is outside the image" if is_outside else shape_fault(visible)
+    ):
+        raise ValueError(f"box {box} {fault} (the frame is {width}x{height})")
+    return visible
 
 
 def overlap(first: ArrayLike, second: ArrayLike) -> np.ndarray:

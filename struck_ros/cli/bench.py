@@ -26,7 +26,9 @@ _CASES = (
 
 @click.command()
 @contenders_option(NAMES)
-@click.option("--frames", type=click.IntRange(min=2), default=120, show_default=True, help="Per case.")
+@click.option(
+    "--frames", type=click.IntRange(min=2), default=120, show_default=True, help="Per case."
+)
 @tracker_options("tracker")
 def bench(trackers: tuple[str, ...], frames: int, **options: Any) -> None:
     """Time trackers on generated scenes, from a small box in VGA to a large one in 4K."""

@@ -38,7 +38,9 @@ def tracker_options(*without: str) -> Callable[[Command], Command]:
         for name, default, description in reversed(describe(TrackerOptions)):
             if name not in (*without, "max_targets"):
                 shown = default != ""
-                add = click.option(f"--{name}", default=default, help=description, show_default=shown)
+                add = click.option(
+                    f"--{name}", default=default, help=description, show_default=shown
+                )
                 command = add(command)
         return command
 

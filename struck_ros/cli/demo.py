@@ -47,5 +47,7 @@ def _from_node(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarr
     try:
         from struck_ros.ros.demo_recorder import record
     except ImportError as error:
-        raise ImportError(f"--node needs ROS 2 ({error}); source it, or run scripts/demo") from error
+        raise ImportError(
+            f"--node needs ROS 2 ({error}); source it, or run scripts/demo"
+        ) from error
     return record(scene, options)

@@ -34,7 +34,9 @@ _SCORES = "scores.json"
 @click.command("eval")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=PATH)
 @contenders_option((DEFAULT_TRACKER,))
-@click.option("--protocol", type=click.Choice(["ope"]), default="ope", help="One pass, no restarts.")
+@click.option(
+    "--protocol", type=click.Choice(["ope"]), default="ope", help="One pass, no restarts."
+)
 @click.option("--output", type=PATH, help="A folder for scores.json and each tracker's boxes.")
 @overwrite_option
 @tracker_options("tracker")
@@ -61,7 +63,9 @@ def evaluate(
         raise click.ClickException("left out of the scores:\n" + "\n".join(skipped))
 
 
-def _run_all(names: list[str], folders: list[Path], options: dict[str, Any]) -> tuple[Runs, list[str]]:
+def _run_all(
+    names: list[str], folders: list[Path], options: dict[str, Any]
+) -> tuple[Runs, list[str]]:
     """A sequence counts for all trackers or for none, so that their means compare."""
     contenders = {name: create_contender(TrackerOptions(name, **options)) for name in names}
     runs: Runs = {name: {} for name in names}

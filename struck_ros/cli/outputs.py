@@ -10,8 +10,6 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-_VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov")
-
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
@@ -35,8 +33,8 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
 @contextmanager
 def video_file(path: Path, rate: float, overwrite: bool) -> Iterator[Callable[[np.ndarray], None]]:
     """A function that appends a picture. All are brought to the first one's size."""
-    if path.suffix.lower() not in _VIDEO_SUFFIXES:
-        raise ValueError(f"cannot write {path}: a video ends in {', '.join(_VIDEO_SUFFIXES)}")
+    if path.suffix.lower() != ".mp4":
+        raise ValueError(f"cannot write {path}: a video ends in .mp4")
     writer, size, written = cv2.VideoWriter(), (0, 0), 0
 
     def append(picture: np.ndarray) -> None:
@@ -52,6 +50,6 @@ def video_file(path: Path, rate: float, overwrite: bool) -> Iterator[Callable[[n
             yield append
         finally:
             writer.release()
-        # OpenCV's writer reports no errors, so read the result back.
+        # OpenCV's writer reports no errors, so read back the index, which is written last.
         if cv2.VideoCapture(str(draft), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) < written:
             raise OSError(f"could not write all of {path}; is the disk full?")

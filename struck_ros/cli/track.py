@@ -34,7 +34,7 @@ _COLUMNS = ("frame", "stamp", "id", "x", "y", "width", "height", "confidence", "
     help="A target on the first frame; may be given several times.",
 )
 @click.option("--output", type=PATH, help="The CSV file to write.  [default: standard output]")
-@click.option("--video", type=PATH, help="A video of the boxes to write.")
+@click.option("--video", type=PATH, help="An MP4 video of the boxes to write.")
 @overwrite_option
 @tracker_options()
 def track(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import timm
@@ -22,10 +24,11 @@ class Backbone:
         self._settings = settings
         self._device = torch.device(device)
         self._dtype = torch.bfloat16 if device == "cpu" and _cpu_has_bfloat16() else torch.float32
-        self._model = _load(settings).eval().requires_grad_(False)
-        self._model.to(self._device, self._dtype, memory_format=torch.channels_last)
+        classifier = _load(settings)
+        self._model = _cut(classifier, settings).eval().requires_grad_(False)
+        self._model.to(self._device, self._dtype).to(memory_format=torch.channels_last)
         self._mean, self._std = (
-            255 * torch.tensor(self._model.pretrained_cfg[name], device=device).view(1, 3, 1, 1)
+            255 * torch.tensor(classifier.pretrained_cfg[name], device=device).view(1, 3, 1, 1)
             for name in ("mean", "std")
         )
 
@@ -42,7 +45,7 @@ class Backbone:
         """The features of 8-bit BGR patches, as one batch."""
         rgb = torch.from_numpy(np.stack(patches)).to(self._device).flip(-1).permute(0, 3, 1, 2)
         layers = self._model(((rgb - self._mean) / self._std).to(self._dtype))
-        strides = self._model.feature_info.reduction()
+        strides = self._settings.strides
         return {stride: layer.float() for stride, layer in zip(strides, layers, strict=True)}
 
 
@@ -51,17 +54,22 @@ def _cpu_has_bfloat16() -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
-def _load(settings: ConvNet) -> timm.models.FeatureListNet:
+def _load(settings: ConvNet) -> Any:
+    """The whole classifier: timm would let any weights, or none, pass for a part of it."""
     name, file = settings.backbone, settings.weights and Path(settings.weights).expanduser()
-    options = {"pretrained": True, "features_only": True, "out_indices": _stages(settings)}
+    try:
+        if not timm.is_model(name):
+            raise RuntimeError("unknown name")
+        timm.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        raise ValueError(f"backbone {name!r} is not a timm model ({error})") from error
     if file and not file.is_file():
         raise FileNotFoundError(f"the weights file {file} does not exist")
-    if file:
-        options["pretrained_cfg_overlay"] = {"file": str(file)}
     try:
-        return timm.create_model(name, **options)
+        overlay = {"file": str(file)} if file else None
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
     except Exception as error:  # The hub client, safetensors and torch share no narrower type.
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        cause = shorten(f"{type(error).__name__}: {error}", 160)
         if file:
             raise ValueError(f"{file} does not hold weights for {name} ({cause})") from error
         raise OSError(
@@ -71,13 +79,11 @@ def _load(settings: ConvNet) -> timm.models.FeatureListNet:
         ) from error
 
 
-def _stages(settings: ConvNet) -> list[int]:
-    try:
-        with torch.device("meta"):
-            skeleton = timm.create_model(settings.backbone, features_only=True)
-        return [skeleton.feature_info.reduction().index(stride) for stride in settings.strides]
-    except (RuntimeError, ValueError) as error:
+def _cut(model: Any, settings: ConvNet) -> torch.nn.Module:
+    """The model up to the last layer in use; it returns one feature map per stride."""
+    strides = [layer["reduction"] for layer in getattr(model, "feature_info", [])]
+    if not (set(settings.strides) <= set(strides) and hasattr(model, "forward_intermediates")):
         raise ValueError(
-            f"backbone {settings.backbone!r} is not a timm model with feature maps at strides "
-            f"{settings.strides} ({error})"
-        ) from error
+            f"backbone {settings.backbone} has no layers at strides {settings.strides}"
+        )
+    return timm.models.FeatureGetterNet(model, tuple(map(strides.index, settings.strides)))

@@ -36,7 +36,7 @@ class HogColour:
 
 
 class HogColourExtractor:
-    """Features are a float32 map (rows, columns, channels); a box's window has about unit length."""
+    """Features are a map (rows, columns, channels), scaled by the cells in a box."""
 
     def __init__(self, settings: HogColour) -> None:
         self._table = _colour_table(settings)
@@ -61,7 +61,7 @@ def window_patch(patch: np.ndarray, grid: Grid, row: int, column: int) -> np.nda
 
 
 def _colour_table(settings: HogColour) -> np.ndarray:
-    """Soft bins of hue and of lightness. Unlike Lab values, they let a linear model pick a colour."""
+    """Soft bins of hue and lightness. Unlike Lab values, they let a linear model pick a colour."""
     levels = (np.arange(LEVELS, dtype=np.float32) + 0.5) / LEVELS
     bgr = np.stack(np.meshgrid(levels, levels, levels, indexing="ij"), axis=-1)
     lab = cv2.cvtColor(bgr.reshape(-1, 1, 3), cv2.COLOR_BGR2Lab).reshape(bgr.shape)

@@ -91,13 +91,19 @@ class ObliqueForest:
     def _votes(self, values: np.ndarray, starts: np.ndarray, count: int) -> np.ndarray:
         trees = self.trees
         return votes(
-            values.ravel(), starts, count, trees.features, trees.planes, trees.children, trees.shares
+            values.ravel(),
+            starts,
+            count,
+            trees.features,
+            trees.planes,
+            trees.children,
+            trees.shares,
         )
 
 
 @jit
 def _train(trees: _Trees, tree: int, samples: Samples, nu: float) -> None:
-    """Send the samples down one tree, training each node on the way. With `nu`, mixed leaves split."""
+    """Send samples down one tree, training each node. With `nu` above 0, mixed leaves split."""
     children, counts = trees.children[tree], trees.counts[tree]
     at = np.zeros(len(samples.labels), np.int64)
     unused = 1

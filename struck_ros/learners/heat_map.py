@@ -80,7 +80,9 @@ class HeatMapHead:
 
     def _fit(self, steps: int) -> None:
         """Conjugate gradients on the normal equations, from the present filter."""
-        self.view_weights[: self._first] = (1 - self.view_weights[self._first :].sum()) / self._first
+        self.view_weights[: self._first] = (
+            1 - self.view_weights[self._first :].sum()
+        ) / self._first
         used, ridge = self._first + self._learnt, self._settings.ridge
         views = self._views[:used]
         weights = views.new_tensor(self.view_weights[:used]).view(-1, 1, 1, 1)

@@ -38,9 +38,9 @@ class SupportVector(NamedTuple):
 class _State(NamedTuple):
     """What the compiled steps work on. Support vectors sit in slots of the last four arrays."""
 
-    c: float
     loss: np.ndarray  # (output rows, output columns)
     patterns: np.ndarray  # (slots, map rows, map columns, channels)
+    c: np.ndarray  # per pattern slot
     weights: np.ndarray  # (window rows, window columns, channels)
     pattern: np.ndarray  # _FREE in an unused slot
     output: np.ndarray  # flat index into `loss`
@@ -64,9 +64,9 @@ class LaRank:
         map_shape = (rows + loss.shape[0] - 1, columns + loss.shape[1] - 1, channels)
         slots = settings.budget + 2  # a step adds up to two before the budget is enforced
         self._state = _State(
-            c=float(settings.c),
             loss=np.ascontiguousarray(loss, np.float64),
             patterns=np.empty((slots // 2, *map_shape), np.float32),
+            c=np.zeros(slots // 2),
             weights=np.zeros(window_shape, np.float32),
             pattern=np.full(slots, _FREE, np.int64),
             output=np.zeros(slots, np.int64),
@@ -82,9 +82,14 @@ class LaRank:
         """The score of every window of a feature map."""
         return correlate(features, self._state.weights)
 
-    def learn(self, features: np.ndarray) -> int:
-        """Add a pattern (ProcessNew), then reprocess. Returns the slot that the pattern took."""
-        slot = _add_pattern(self._state, features, self.settings.budget)
+    def learn(self, features: np.ndarray, importance: float = 1.0) -> int:
+        """Add a pattern (ProcessNew), then reprocess. Returns the slot that the pattern took.
+
+        `importance` multiplies this pattern's C.
+        """
+        slot = _add_pattern(
+            self._state, features, self.settings.c * importance, self.settings.budget
+        )
         self.reprocess(self.settings.reprocess_steps)
         return slot
 
@@ -97,7 +102,7 @@ class LaRank:
         state = self._state
         columns = state.loss.shape[1]
         return [
-            SupportVector(pattern, *divmod(output, columns), beta)
+            SupportVector(pattern, output // columns, output % columns, beta)
             for pattern, output, beta in zip(
                 state.pattern.tolist(), state.output.tolist(), state.beta.tolist(), strict=True
             )
@@ -106,12 +111,13 @@ class LaRank:
 
 
 @jit
-def _add_pattern(state: _State, features: np.ndarray, budget: int) -> int:
+def _add_pattern(state: _State, features: np.ndarray, c: float, budget: int) -> int:
     used = np.zeros(len(state.patterns), np.bool_)
     for pattern in state.pattern:
         if pattern != _FREE:
             used[pattern] = True
     slot = int(np.argmin(used))
+    state.c[slot] = c
     target, source = state.patterns[slot].ravel(), features.ravel()
     for i in range(len(source)):
         target[i] = source[i]
@@ -187,7 +193,7 @@ def _extreme_support_vectors(state: _State, pattern: int) -> tuple[int, int]:
         if state.pattern[slot] == pattern:
             output = state.output[slot]
             gradient = _gradient(state, pattern, output)
-            if gradient > highest and state.beta[slot] < _bound(state, output) - MIN_BETA:
+            if gradient > highest and state.beta[slot] < _bound(state, pattern, output) - MIN_BETA:
                 highest, up = gradient, output
             if gradient < lowest:
                 lowest, down = gradient, output
@@ -195,8 +201,8 @@ def _extreme_support_vectors(state: _State, pattern: int) -> tuple[int, int]:
 
 
 @jit
-def _bound(state: _State, output: int) -> float:
-    return state.c if output == _truth(state) else 0.0
+def _bound(state: _State, pattern: int, output: int) -> float:
+    return float(state.c[pattern]) if output == _truth(state) else 0.0
 
 
 @jit
@@ -221,7 +227,9 @@ def _smo_step(state: _State, pattern: int, up: int, down: int) -> None:
         return
     rising, falling = _slot_of(state, pattern, up), _slot_of(state, pattern, down)
     unconstrained = gap / max(_distance(state, pattern, up, down), 1e-12)
-    _transfer(state, falling, rising, min(unconstrained, _bound(state, up) - state.beta[rising]))
+    _transfer(
+        state, falling, rising, min(unconstrained, _bound(state, pattern, up) - state.beta[rising])
+    )
 
 
 @jit

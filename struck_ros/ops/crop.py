@@ -10,7 +10,7 @@ _f = np.float32
 
 
 def crop(frame: np.ndarray, region: Box, size: tuple[int, int]) -> np.ndarray:
-    """Resample `region` to an 8-bit BGR patch of `size` (width, height), repeating the frame's edge.
+    """Resample `region` to an 8-bit BGR patch of `size` (width, height), repeating the edge.
 
     Frames deeper than 8 bits are stretched to the contrast within the region.
     """
@@ -18,7 +18,8 @@ def crop(frame: np.ndarray, region: Box, size: tuple[int, int]) -> np.ndarray:
     pixels.flags.writeable = False  # on our view only, so that one compiled form serves all frames
     eight_bit = frame.dtype == np.uint8
     patch = np.empty((size[1], size[0], 3), np.uint8 if eight_bit else _f)
-    _resample(pixels, *map(float, region), 0.5 if eight_bit else 0.0, patch)
+    x, y, width, height = map(float, region)
+    _resample(pixels, x, y, width, height, 0.5 if eight_bit else 0.0, patch)
     return patch if eight_bit else _stretch(patch)
 
 

@@ -1,6 +1,7 @@
 """The one way that the package compiles a function with numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,8 +15,7 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 def jit(function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    try:
+    # Raised when neither the install nor the home folder is writable: each process then compiles.
+    with suppress(RuntimeError):
         compiled.enable_caching()
-    except RuntimeError:
-        pass  # Neither the install nor the home folder is writable: compile in each process.
     return cast(Function, compiled)

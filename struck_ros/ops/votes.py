@@ -34,7 +34,9 @@ def votes(
                 continue
             first, last = _extent(at, here)
             if first < last:
-                _project(values, starts, features[tree, node], planes[tree, node], first, last, side)
+                _project(
+                    values, starts, features[tree, node], planes[tree, node], first, last, side
+                )
                 _descend(at[first:last], side[first:last], here, low)
         for i in range(count):
             total[i] += shares[tree, at[i]]

@@ -21,7 +21,9 @@ class Camera:
         self._type = Image if transport == "raw" else CompressedImage
         # Resolved first, so that remapping `image` moves `image/compressed` too.
         base = node.resolve_topic_name("image")
-        self.topic = base if transport == "raw" else f"{base.removesuffix('/compressed')}/compressed"
+        self.topic = (
+            base if transport == "raw" else f"{base.removesuffix('/compressed')}/compressed"
+        )
         self.publishers: list[Any] = []
         self._subscribe(ReliabilityPolicy.RELIABLE)
 
@@ -37,5 +39,7 @@ class Camera:
     def _subscribe(self, reliability: ReliabilityPolicy) -> None:
         self.reliability = reliability
         qos = QoSProfile(depth=_DEPTH, reliability=reliability)
-        self._subscription = self._node.create_subscription(self._type, self.topic, self._receive, qos)
+        self._subscription = self._node.create_subscription(
+            self._type, self.topic, self._receive, qos
+        )
         self._node.get_logger().info(f"Listening to {self.topic} ({reliability.name.lower()})")

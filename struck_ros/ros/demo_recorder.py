@@ -21,6 +21,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from struck_ros.ros.messages import decode, image_message
+from struck_ros.ros.transport import use_large_image_profile
 from struck_ros.sources.scene import Scene
 
 _TOPICS = ("overlay", "support_vectors")
@@ -29,15 +30,23 @@ _PATIENCE = 600.0  # a first start compiles, and may download weights
 
 
 def record(scene: Scene, options: Mapping[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The overlay and the support vectors of each frame, one frame at a time so that none is lost."""
+    """Each frame's overlay and support vectors, one frame at a time so that none is lost."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     namespace = f"/struck_demo_{os.getpid()}"
-    command = [sys.executable, "-m", "struck_ros.ros.node", "--ros-args", "-r", f"__ns:={namespace}"]
+    command = [
+        sys.executable,
+        "-m",
+        "struck_ros.ros.node",
+        "--ros-args",
+        "-r",
+        f"__ns:={namespace}",
+    ]
     for name, value in {**options, "box": str(scene.box(0)), "picture_rate": 1000.0}.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
     with ExitStack() as running:
         tracker = running.enter_context(subprocess.Popen(command))
         running.callback(tracker.terminate)
+        use_large_image_profile()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         running.callback(rclpy.try_shutdown)
         recorder = _Recorder(namespace, tracker)

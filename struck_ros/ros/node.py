@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from array import array
+from contextlib import ExitStack
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -34,6 +35,7 @@ _WARNING_INTERVAL = 5.0
 
 class TrackerNode(Node):
     def __init__(self) -> None:
+        self._threads = ExitStack()
         super().__init__("tracker")
         self._options = options = self._declare_options()
         self._targets = MultiTracker(**options.for_tracker())
@@ -46,7 +48,9 @@ class TrackerNode(Node):
         self._status = self.create_publisher(DiagnosticArray, "~/status", _DEPTH)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", _DEPTH)
         self._pictures = Pictures(self, options.picture_rate)
+        self._threads.callback(self._pictures.stop)
         self._worker = Worker(self._targets, self)
+        self._threads.callback(self._worker.stop)
         if options.box:
             self._worker.add([AddRequest("", as_box(options.box), 0.0)])
 
@@ -62,8 +66,7 @@ class TrackerNode(Node):
         self.get_logger().info(f"Ready: {options.tracker} on {self._targets.device}")
 
     def destroy_node(self) -> None:
-        self._worker.stop()
-        self._pictures.stop()
+        self._threads.close()
         super().destroy_node()
 
     def report(self, frame: Processed | None, outcomes: list[Outcome]) -> None:
@@ -76,7 +79,9 @@ class TrackerNode(Node):
             level = messages.ERROR if refusal else messages.OK
             statuses.append(messages.status(level, f"request {action}", refusal or "done", id=id))
         self._status.publish(DiagnosticArray(header=self._header, status=statuses))
-        if refusals := [f"{action} {id!r}: {refusal}" for action, id, refusal in outcomes if refusal]:
+        if refusals := [
+            f"{action} {id!r}: {refusal}" for action, id, refusal in outcomes if refusal
+        ]:
             self.get_logger().warning(f"Refused to {refusals[0]}", throttle_duration_sec=1.0)
         if frame:
             self._pictures.offer(self._header, frame.image, self._targets)
@@ -90,8 +95,10 @@ class TrackerNode(Node):
     def _declare_options(self) -> NodeOptions:
         values = {}
         for name, default, description in describe(NodeOptions):
-            about = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
-            value = self.declare_parameter(name, default, about).value
+            about = ParameterDescriptor(
+                description=description, read_only=True, dynamic_typing=True
+            )
+            value: Any = self.declare_parameter(name, default, about).value
             values[name] = list(value) if isinstance(value, array) else value
         return NodeOptions(**typed(values))
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from struck_ros.geometry import as_box
+from struck_ros.geometry import as_box, shape_fault
 from struck_ros.options import TrackerOptions, describe, option
 
 _KINDS = {int: "a whole number", float: "a number"}
@@ -21,8 +21,8 @@ class NodeOptions(TrackerOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.box:
-            as_box(self.box)
+        if self.box and (fault := shape_fault(box := as_box(self.box))):
+            raise ValueError(f"box {box} {fault}")
         if self.image_transport not in ("raw", "compressed"):
             raise ValueError(f"image_transport is raw or compressed; got {self.image_transport!r}")
         for name in ("picture_rate", "camera_timeout"):

@@ -1,4 +1,4 @@
-"""The picture topics: drawn only for subscribers, and on a thread that the boxes do not wait for."""
+"""The picture topics: drawn only for subscribers, on a thread that the boxes do not wait for."""
 
 from __future__ import annotations
 

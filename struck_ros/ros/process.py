@@ -10,10 +10,12 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 
 from struck_ros.errors import USER_ERRORS
+from struck_ros.ros.transport import use_large_image_profile
 
 
 def spin(create: Callable[[], Node]) -> None:
     """Until Ctrl-C. Bad parameters end the program with one line that names the cause."""
+    use_large_image_profile()
     rclpy.init()
     node = None
     try:

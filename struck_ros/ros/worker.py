@@ -141,7 +141,9 @@ class Worker:
 
     def _due(self) -> AddRequest | None:
         current = self._current
-        return current and next((each for each in self._waiting if each.is_due(current.arrival)), None)
+        return current and next(
+            (each for each in self._waiting if each.is_due(current.arrival)), None
+        )
 
     def _work(self, fresh: Arrival | None) -> None:
         if fresh:

@@ -65,5 +65,5 @@ def _pixels(message: Any, depth: str, channels: int, extra_rows: int = 0) -> np.
     if len(message.data) < message.step * rows:
         raise ValueError(f"{name} has {len(message.data)} bytes; it needs {message.step * rows}")
     shape, strides = (rows, message.width, channels), (message.step, pixel, dtype.itemsize)
-    pixels = np.ndarray(shape, dtype, message.data, strides=strides)
+    pixels: np.ndarray = np.ndarray(shape, dtype, message.data, strides=strides)
     return np.require(pixels, dtype.newbyteorder("="), "A")

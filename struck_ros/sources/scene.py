@@ -94,7 +94,9 @@ def _paste(image: np.ndarray, texture: np.ndarray, box: Box) -> None:
     left, top, width, height = map(round, box.clipped(*image.shape[1::-1]))
     area = image[top : top + height, left : left + width]
     if area.size:
-        sized = cv2.resize(texture, (round(box.width), round(box.height)), None, 0, 0, cv2.INTER_AREA)
+        sized = cv2.resize(
+            texture, (round(box.width), round(box.height)), None, 0, 0, cv2.INTER_AREA
+        )
         zoom_x, zoom_y = box.width / sized.shape[1], box.height / sized.shape[0]
         placing = np.array([[zoom_x, 0, box.x - left], [0, zoom_y, box.y - top]])
         area[:] = cv2.warpAffine(sized, placing, area.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)

@@ -13,6 +13,7 @@ from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.dense import DenseModel, TrackerSettings, Views
 
 _VELOCITY_RATE = 0.5
+_COASTING = 0.9  # share of the velocity that is left after a doubtful frame
 
 
 class Estimate(NamedTuple):
@@ -37,7 +38,7 @@ class Target:
     def __init__(self, settings: TrackerSettings, model: DenseModel, views: Views) -> None:
         self._settings, self._model = settings, model
         self._sighting = model.locate(views)
-        self._judge = Judge(settings.confidence, self._sighting.peak)
+        self._judge = Judge(settings.confidence, self._sighting.match)
         self._box = self._anchor = model.grid.box  # the best guess, and where to search from
         self._velocity = np.zeros(2)  # pixels a second
         self._tracked_frames = 0
@@ -67,19 +68,19 @@ class Target:
 
     def decide(self, frame: np.ndarray, elapsed: float) -> None:
         was_lost = self._judge.state is State.LOST
-        self._judge.observe(self._sighting.peak)
-        centre = np.clip(self._sighting.box.centre, 0, frame.shape[1::-1])
-        self._box = Box.around(centre[0], centre[1], *self._anchor[2:])
+        self._judge.observe(self._sighting.match)
+        self._box = _centred_in(frame, self._sighting.box)
         if self._judge.state is State.TRACKING:
             self._box = self._model.fit_size(frame, self._box)
             self._tracked_frames += 1
-        if self._judge.state is State.LOST:
-            self._velocity[:] = 0
-            return
-        if not was_lost:
-            velocity = (centre - self._anchor.centre) / elapsed
-            self._velocity += _VELOCITY_RATE * (velocity - self._velocity)
-        self._anchor = self._box
+            if not was_lost:
+                velocity = np.subtract(self._box.centre, self._anchor.centre) / elapsed
+                self._velocity += _VELOCITY_RATE * (velocity - self._velocity)
+            self._anchor = self._box
+        else:
+            # The best candidate may be anything, so the search coasts to a stop instead.
+            self._anchor = _centred_in(frame, self.search_grid(elapsed).box)
+            self._velocity *= _COASTING
 
     def learn(self, frame: np.ndarray, views: Views) -> None:
         self._model.learn(frame, views, self._box)
@@ -94,3 +95,9 @@ class Target:
 
     def insight(self) -> Insight:
         return Insight(self._model.evidence(), self._sighting.scores)
+
+
+def _centred_in(frame: np.ndarray, box: Box) -> Box:
+    """The box, moved if need be so that its centre is in the frame."""
+    x, y = box.centre
+    return Box.around(min(max(x, 0), frame.shape[1]), min(max(y, 0), frame.shape[0]), *box[2:])

@@ -1,8 +1,11 @@
-"""From a target's peak scores to its confidence and state."""
+"""From how well a target's best candidate matches to its confidence and state."""
 
 import math
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
+
+_CEILING_GAIN = 25.0
 
 
 class State(str, Enum):
@@ -14,43 +17,52 @@ class State(str, Enum):
         return self.value
 
 
+class Match(NamedTuple):
+    peak: float  # the best candidate's score above the grid's mean
+    likeness: float  # to the target's recent look, up to 1
+
+
 @dataclass(frozen=True)
 class ConfidenceSettings:
-    """A match is a frame's peak score over the target's usual one."""
+    """The log odds that the box is on the target are linear in the match."""
 
-    even_match: float = 0.45  # gives a confidence of one half
-    recovery_match: float = 0.65  # the same for a lost target, which has to prove itself
-    steepness: float = 10.0
+    peak_gain: float = 9.0  # on the peak as a share of the target's usual one
+    likeness_gain: float = 10.0
+    offset: float = -9.0
+    min_likeness: float = 0.3
+    doubt_penalty: float = 0.5  # per doubtful frame before: a lost target has to prove itself
     min_usual_peak: float = 0.2  # so that a featureless target never matches
-    first_peak_share: float = 0.8  # a fresh view scores less than the one that was learnt
     peak_rate: float = 0.05
-    tracking_confidence: float = 0.5
-    doubtful_frames: int = 4  # in a row, under one half, make a target lost
+    doubtful_frames: int = 4  # in a row make a target lost
 
 
 class Judge:
     """Holds one target's confidence and state."""
 
-    def __init__(self, settings: ConfidenceSettings, first_peak: float) -> None:
+    def __init__(self, settings: ConfidenceSettings, first: Match) -> None:
         self._settings = settings
-        self._usual_peak = first_peak * settings.first_peak_share
-        self._doubts = 0
+        self._usual_peak = first.peak
+        self._tracked_frames = self._doubts = 0
         self.state, self.confidence = State.TRACKING, 0.0
-        self.observe(first_peak)
+        self.observe(first)
 
-    def observe(self, peak: float) -> None:
-        settings, was_lost = self._settings, self.state is State.LOST
-        match = peak / max(self._usual_peak, settings.min_usual_peak)
-        even = settings.recovery_match if was_lost else settings.even_match
-        self.confidence = 0.5 + 0.5 * math.tanh(settings.steepness * (match - even) / 2)
-        self._doubts = 0 if self.confidence > 0.5 else self._doubts + 1
-        if self._doubts >= settings.doubtful_frames:
-            self.state = State.LOST
-        elif self.confidence > settings.tracking_confidence:
-            self.state = State.TRACKING
-            self._usual_peak += settings.peak_rate * (peak - self._usual_peak)
+    def observe(self, match: Match) -> None:
+        settings = self._settings
+        peak_share = min(match.peak / max(self._usual_peak, settings.min_usual_peak), 1)
+        fitted = settings.peak_gain * peak_share + settings.likeness_gain * match.likeness
+        # Cues can learn a high peak on anything, so the peak alone never makes a box likely.
+        ceiling = _CEILING_GAIN * (match.likeness - settings.min_likeness)
+        log_odds = min(fitted + settings.offset, ceiling) - settings.doubt_penalty * self._doubts
+        self.confidence = (1 + math.tanh(log_odds / 2)) / 2
+        if self.confidence > 0.5:
+            self.state, self._doubts = State.TRACKING, 0
+            self._tracked_frames += 1
+            # A plain mean at first, since the frame that was learnt scores above the usual.
+            rate = max(settings.peak_rate, 1 / self._tracked_frames)
+            self._usual_peak += rate * (match.peak - self._usual_peak)
         else:
-            self.state = State.UNCERTAIN
+            self._doubts = min(self._doubts + 1, settings.doubtful_frames)
+            self.state = State.LOST if self._doubts >= settings.doubtful_frames else State.UNCERTAIN
 
     def lose(self) -> None:
         self.state, self.confidence = State.LOST, 0.0

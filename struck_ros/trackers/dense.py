@@ -9,23 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from struck_ros.features import Extractor, FeatureType, View
+from struck_ros.features.hog_colour import HogColour
 from struck_ros.features.size_ladder import SizeLadder
-from struck_ros.geometry import Box
+from struck_ros.geometry import MIN_AREA, MIN_SIDE, Box
 from struck_ros.grid import Grid, cell_counts
 from struck_ros.learners.size_filter import SizeFilter, SizeSettings
-from struck_ros.trackers.confidence import ConfidenceSettings
+from struck_ros.trackers.confidence import ConfidenceSettings, Match
 from struck_ros.trackers.cue import CueSettings, Evidence
+from struck_ros.trackers.likeness import Likeness
 
 Views = Mapping[FeatureType, View]
-
-_MIN_SIDE = 2.0  # pixels
-_MIN_MEAN_SIDE = 5.0
 
 
 @dataclass(frozen=True)
 class TrackerSettings:
     cues: tuple[CueSettings, ...]
     confidence: ConfidenceSettings = ConfidenceSettings()
+    likeness_features: HogColour = HogColour()
     size: SizeSettings = SizeSettings()
     cells: int = 100  # that cover the box, whatever its size
     max_aspect: float = 3.0  # thinner boxes get oblong cells
@@ -36,7 +36,7 @@ class TrackerSettings:
 
     @property
     def feature_types(self) -> list[FeatureType]:
-        return list(dict.fromkeys(cue.features for cue in self.cues))
+        return list(dict.fromkeys([*(cue.features for cue in self.cues), self.likeness_features]))
 
     def grid(self, box: Box) -> Grid:
         return Grid(box, *cell_counts(box, self.cells, self.max_aspect), self.radius)
@@ -46,7 +46,7 @@ class Sighting(NamedTuple):
     """The best candidate of a grid."""
 
     box: Box
-    peak: float  # its score above the grid's mean
+    match: Match
     scores: np.ndarray
 
 
@@ -64,6 +64,8 @@ class DenseModel:
             (cue, cue.start(views[cue.features], extractors[cue.features], rng))
             for cue in settings.cues
         ]
+        self._likeness_features = settings.likeness_features
+        self._likeness = Likeness(views[self._likeness_features])
         self._prior = self.grid.nearness(settings.motion_sigma)
         self._size_filter = SizeFilter(settings.size)
         self._ladder = SizeLadder(self.grid.box, self._size_filter.factors, settings.size.cells)
@@ -76,21 +78,23 @@ class DenseModel:
             scores += settings.weight * cue.score(views[settings.features])
         scores -= scores.mean()
         # The offset lets the prior pick the middle of a flat map.
-        row, column = np.unravel_index(np.argmax((scores + 1e-3) * self._prior), scores.shape)
-        shift = _refine(scores[row], int(column)), _refine(scores[:, column], int(row))
+        row, column = divmod(int(np.argmax((scores + 1e-3) * self._prior)), len(scores))
+        shift = _refine(scores[row], column), _refine(scores[:, column], row)
         box = grid.box.moved(*(np.subtract(shift, grid.radius) * grid.cell))
-        return Sighting(box, float(scores[row, column]), scores)
+        likeness = self._likeness.measure(views[self._likeness_features], row, column)
+        return Sighting(box, Match(float(scores[row, column]), likeness), scores)
 
     def fit_size(self, frame: np.ndarray, box: Box) -> Box:
         """The box at the size that fits best, within what the frame can show."""
         factor = self._size_filter.best_factor(self._ladder.describe(frame, box))
-        smallest = max(_MIN_SIDE / min(box[2:]), _MIN_MEAN_SIDE / np.sqrt(box.width * box.height))
+        smallest = max(MIN_SIDE / min(box[2:]), (MIN_AREA / (box.width * box.height)) ** 0.5)
         largest = max(frame.shape[1] / box.width, frame.shape[0] / box.height)
         factor = min(max(factor, smallest), largest)
         return box.scaled(factor, factor)
 
     def learn(self, frame: np.ndarray, views: Views, box: Box) -> None:
         self._size_filter.learn(self._ladder.describe(frame, box))
+        self._likeness.learn(views[self._likeness_features])
         for settings, cue in self._cues:
             cue.learn(views[settings.features], box)
 

@@ -80,7 +80,7 @@ def _augmented(patch: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     patches, offsets = [patch, cv2.flip(patch, 1)], [(0, 0), (0, 0)]
     middle = (len(patch) - 1) / 2
     for degrees, right, down, blur in _POSES:
-        motion = cv2.getRotationMatrix2D((middle, middle), degrees, 1.0)
+        motion: np.ndarray = cv2.getRotationMatrix2D((middle, middle), degrees, 1.0)
         motion[:, 2] += (right, down)
         moved = cv2.warpAffine(patch, motion, patch.shape[:2], borderMode=cv2.BORDER_REPLICATE)
         patches.append(cv2.GaussianBlur(moved, (0, 0), blur) if blur else moved)

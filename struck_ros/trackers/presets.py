@@ -14,7 +14,7 @@ DEFAULT_TRACKER = "struck"
 
 PRESETS = {
     "struck": TrackerSettings(cues=(StruckSettings(),)),
-    "hybrid": TrackerSettings(cues=(HeatSettings(), ForestCueSettings(weight=0.5))),
+    "hybrid": TrackerSettings(cues=(HeatSettings(), ForestCueSettings(weight=0.25))),
 }
 
 

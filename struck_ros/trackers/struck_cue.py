@@ -19,7 +19,9 @@ class StruckSettings:
     features: HogColour = HogColour()
     # A small C keeps any one frame, such as the first of an occlusion, from taking the model over.
     larank: LaRankSettings = LaRankSettings(c=0.2, reprocess_steps=5, optimize_steps=5)
-    first_steps: int = 10
+    # The first frame is the only one known to be right, and it must fill the margin alone.
+    first_importance: float = 10.0
+    first_steps: int = 20
 
     def start(self, view: View, extractor: Extractor, rng: np.random.Generator) -> StruckCue:
         return StruckCue(self, view, rng)
@@ -30,8 +32,7 @@ class StruckCue:
         grid = self._grid = view.grid
         window = (grid.rows, grid.columns, view.features.shape[2])
         self._svm = LaRank(window, 1 - grid.overlaps(), settings.larank, rng)
-        self._patches: dict[int, np.ndarray] = {}
-        self.learn(view, grid.box)
+        self._patches = {self._svm.learn(view.features, settings.first_importance): view.patch}
         self._svm.reprocess(settings.first_steps)
 
     def score(self, view: View) -> np.ndarray:

@@ -1,0 +1,38 @@
+"""Give our own publishers of images the room that Fast DDS does not give by default."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+# Fast DDS 3 reads the first, Fast DDS 2 the second.
+_PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+_PROFILE_FILES = ("DEFAULT_FASTDDS_PROFILES.xml", "DEFAULT_FASTRTPS_PROFILES.xml")
+_FAST_DDS_2 = ("humble", "iron", "jazzy")
+_SHARED_MEMORY = Path("/dev/shm")
+_ROOM = 256 * 2**20  # The profile takes 64 MB, which is all that Docker gives by default.
+
+
+def use_large_image_profile() -> None:
+    """Call before `rclpy.init`."""
+    if _SHARED_MEMORY.is_dir() and shutil.disk_usage(_SHARED_MEMORY).free >= _ROOM:
+        os.environ.update(profile_variables(os.environ))
+
+
+def profile_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """What to add to the environment: nothing, if the user has set up the transport."""
+    if (
+        any(environment.get(name) for name in _PROFILE_VARIABLES)
+        or any(map(os.path.exists, _PROFILE_FILES))
+        # The profile lists its own transports, which would undo these two.
+        or environment.get("FASTDDS_BUILTIN_TRANSPORTS")
+        or environment.get("ROS_LOCALHOST_ONLY") == "1"
+    ):
+        return {}
+    prefixes = [*filter(None, environment.get("AMENT_PREFIX_PATH", "").split(":")), sys.prefix]
+    profiles = (Path(prefix, "share/struck_ros/config/large_images.xml") for prefix in prefixes)
+    name = _PROFILE_VARIABLES[environment.get("ROS_DISTRO") in _FAST_DDS_2]
+    return next(({name: str(profile)} for profile in profiles if profile.is_file()), {})

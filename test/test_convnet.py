@@ -1,0 +1,112 @@
+"""The backbone, with real weights, and the heat-map head."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from struck_ros import MultiTracker, create_tracker
+from struck_ros.geometry import overlap
+from struck_ros.learners.heat_map_settings import HeatMapSettings
+from struck_ros.sources.scene import Scene
+
+pytestmark = pytest.mark.needs("timm")
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    return torch
+
+
+def boxes(**options):
+    scene, tracker = Scene(length=8), create_tracker("hybrid", **options)
+    tracker.init(scene.image(0), scene.box(0))
+    return [tracker.update(*frame).box for frame in scene]
+
+
+def make_head(layers, offsets, **settings):
+    from struck_ros.learners.heat_map import HeatMapHead
+
+    return HeatMapHead(HeatMapSettings(**settings), np.array([2.0, 4.0]), layers, offsets)
+
+
+def test_the_head_converges_to_the_ridge_solution(torch):
+    layers = torch.from_numpy(np.random.default_rng(0).random((3, 4, 7, 7), np.float32))
+    offsets = np.array([(0, 0), (1.5, -1), (-2, 0.5)])
+    head = make_head(layers[:2], offsets[:2], steps=200, learning_rate=0.2, sigma=0.3, ridge=0.01)
+    head.learn(layers[2:], offsets[2])
+
+    scaled = layers / (layers.square().mean(dim=(1, 2, 3), keepdim=True) * 4 * 5 * 3).sqrt()
+    rows = torch.nn.functional.unfold(scaled, (5, 3), padding=(2, 1)).transpose(1, 2).numpy()
+    cells = np.stack(np.meshgrid(range(-3, 4), range(-3, 4)), axis=-1).reshape(-1, 2)
+    labels = np.exp(-0.5 * np.square(cells - offsets[:, None]).sum(-1) / (0.3**2 * 8)).ravel()
+    design = rows.reshape(-1, 60).astype(float)
+    weighted = design.T * np.repeat([0.4, 0.4, 0.2], 49)
+    taps = np.linalg.solve(weighted @ design + 0.01 * np.eye(60), weighted @ labels)
+    np.testing.assert_allclose(head.heat(layers[1:2]).ravel(), rows[1] @ taps, atol=1e-3)
+
+
+def test_all_torch_work_stays_on_the_chosen_device(torch):
+    """torch refuses to mix the meta device with the CPU, as it does a GPU."""
+    from struck_ros.features.convnet import ConvNet
+
+    [layers] = ConvNet().build("meta").run([np.zeros((193, 193, 3), np.uint8)] * 2).values()
+    head = make_head(layers, np.zeros((2, 2)), first_steps=2)
+    head.learn(layers[:1], np.zeros(2))
+    assert head.heat(layers[:1]).device == torch.device("meta")
+
+
+def test_cuda_follows_as_the_cpu_does(torch):
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    assert MultiTracker("hybrid").device == "cuda:0"
+    assert overlap(boxes(device="cuda"), boxes(device="cpu")).min() > 0.9
+
+
+def test_float32_follows_too_on_a_cpu_without_bfloat16(monkeypatch):
+    monkeypatch.setattr("struck_ros.features.backbone._cpu_has_bfloat16", lambda: False)
+    assert overlap(boxes(device="cpu")[-1], Scene().box(7)) > 0.8
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", ".pth"])
+def test_weights_from_a_file_give_the_boxes_of_the_hub(torch, tmp_path, suffix):
+    import timm
+    from safetensors.torch import save_file
+
+    # Not the default's weights, so that ignoring the file would show.
+    state = timm.create_model("resnet18.a1_in1k", pretrained=True).state_dict()
+    file = tmp_path / f"my weights{suffix}"
+    (torch.save if suffix == ".pth" else save_file)(state, file)
+    from_file = boxes(weights=str(file), device="cpu")
+    assert from_file == boxes(backbone="resnet18.a1_in1k", device="cpu")
+    assert from_file != boxes(device="cpu")
+
+
+def test_bad_weights_and_backbones_are_named(torch, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.pth does not exist"):
+        create_tracker("hybrid", weights=str(tmp_path / "absent.pth"))
+    (tmp_path / "junk.safetensors").write_text("junk")
+    torch.save({"other.weight": torch.zeros(1)}, tmp_path / "other.pth")
+    for name in ("junk.safetensors", "other.pth"):
+        with pytest.raises(ValueError, match=f"{name} does not hold weights for resnet18"):
+            create_tracker("hybrid", weights=str(tmp_path / name))
+    with pytest.raises(ValueError, match="'resnet19' is not a timm model"):
+        create_tracker("hybrid", backbone="resnet19")
+
+
+def test_offline_with_no_weights_says_how_to_get_them(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "struck_ros", "demo", "--tracker", "hybrid"],
+        env={**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "cache")},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert "https://huggingface.co/timm/resnet18.tv_in1k" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert not list(tmp_path.glob("*.mp4"))
