@@ -24,11 +24,11 @@ class Backbone:
         self._settings = settings
         self._device = torch.device(device)
         self._dtype = torch.bfloat16 if device == "cpu" and _cpu_has_bfloat16() else torch.float32
-        classifier = _load(settings)
-        self._model = _cut(classifier, settings).eval().requires_grad_(False)
+        self._model = _load(settings).eval().requires_grad_(False)
+        self._layers = _layer_indices(self._model, settings)
         self._model.to(self._device, self._dtype).to(memory_format=torch.channels_last)
         self._mean, self._std = (
-            255 * torch.tensor(classifier.pretrained_cfg[name], device=device).view(1, 3, 1, 1)
+            255 * torch.tensor(self._model.pretrained_cfg[name], device=device).view(1, 3, 1, 1)
             for name in ("mean", "std")
         )
 
@@ -44,7 +44,12 @@ class Backbone:
     def run(self, patches: Sequence[np.ndarray]) -> dict[int, torch.Tensor]:
         """The features of 8-bit BGR patches, as one batch."""
         rgb = torch.from_numpy(np.stack(patches)).to(self._device).flip(-1).permute(0, 3, 1, 2)
-        layers = self._model(((rgb - self._mean) / self._std).to(self._dtype))
+        layers = self._model.forward_intermediates(
+            ((rgb - self._mean) / self._std).to(self._dtype),
+            indices=self._layers,
+            stop_early=True,
+            intermediates_only=True,
+        )
         strides = self._settings.strides
         return {stride: layer.float() for stride, layer in zip(strides, layers, strict=True)}
 
@@ -79,11 +84,10 @@ def _load(settings: ConvNet) -> Any:
         ) from error
 
 
-def _cut(model: Any, settings: ConvNet) -> torch.nn.Module:
-    """The model up to the last layer in use; it returns one feature map per stride."""
+def _layer_indices(model: Any, settings: ConvNet) -> list[int]:
     strides = [layer["reduction"] for layer in getattr(model, "feature_info", [])]
     if not (set(settings.strides) <= set(strides) and hasattr(model, "forward_intermediates")):
         raise ValueError(
-            f"backbone {settings.backbone} has no layers at strides {settings.strides}"
+            f"timm gives no layers at strides {settings.strides} for backbone {settings.backbone}"
         )
-    return timm.models.FeatureGetterNet(model, tuple(map(strides.index, settings.strides)))
+    return [strides.index(stride) for stride in settings.strides]

@@ -70,15 +70,16 @@ class Target:
         was_lost = self._judge.state is State.LOST
         self._judge.observe(self._sighting.match)
         self._box = _centred_in(frame, self._sighting.box)
-        if self._judge.state is State.TRACKING:
+        self._tracked_frames += self._judge.state is State.TRACKING
+        if self._judge.confidence > 0.5:
             self._box = self._model.fit_size(frame, self._box)
-            self._tracked_frames += 1
+        if self._judge.confidence > self._settings.plausible:
             if not was_lost:
                 velocity = np.subtract(self._box.centre, self._anchor.centre) / elapsed
                 self._velocity += _VELOCITY_RATE * (velocity - self._velocity)
             self._anchor = self._box
         else:
-            # The best candidate may be anything, so the search coasts to a stop instead.
+            # The best candidate may be anything, so the search coasts to a stop.
             self._anchor = _centred_in(frame, self.search_grid(elapsed).box)
             self._velocity *= _COASTING
 

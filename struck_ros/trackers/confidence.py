@@ -20,6 +20,7 @@ class State(str, Enum):
 class Match(NamedTuple):
     peak: float  # the best candidate's score above the grid's mean
     likeness: float  # to the target's recent look, up to 1
+    jump: float  # from where the target was expected, in its own sizes
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,14 @@ class ConfidenceSettings:
 
     peak_gain: float = 9.0  # on the peak as a share of the target's usual one
     likeness_gain: float = 10.0
-    offset: float = -9.0
+    jump_gain: float = -3.0  # up to a jump of one size
+    offset: float = -8.0
     min_likeness: float = 0.3
     doubt_penalty: float = 0.5  # per doubtful frame before: a lost target has to prove itself
     min_usual_peak: float = 0.2  # so that a featureless target never matches
-    peak_rate: float = 0.05
-    doubtful_frames: int = 4  # in a row make a target lost
+    peak_rate: float = 0.02
+    tracking_confidence: float = 0.9  # below it nothing is learnt, so an occluder cannot creep in
+    doubtful_frames: int = 4  # in a row under one half make a target lost
 
 
 class Judge:
@@ -49,20 +52,25 @@ class Judge:
     def observe(self, match: Match) -> None:
         settings = self._settings
         peak_share = min(match.peak / max(self._usual_peak, settings.min_usual_peak), 1)
-        fitted = settings.peak_gain * peak_share + settings.likeness_gain * match.likeness
+        fitted = (
+            settings.offset
+            + settings.peak_gain * peak_share
+            + settings.likeness_gain * match.likeness
+            + settings.jump_gain * min(match.jump, 1)
+        )
         # Cues can learn a high peak on anything, so the peak alone never makes a box likely.
         ceiling = _CEILING_GAIN * (match.likeness - settings.min_likeness)
-        log_odds = min(fitted + settings.offset, ceiling) - settings.doubt_penalty * self._doubts
+        log_odds = min(fitted, ceiling) - settings.doubt_penalty * self._doubts
         self.confidence = (1 + math.tanh(log_odds / 2)) / 2
-        if self.confidence > 0.5:
-            self.state, self._doubts = State.TRACKING, 0
+        self._doubts = 0 if self.confidence > 0.5 else min(self._doubts + 1, settings.doubtful_frames)
+        if self.confidence > settings.tracking_confidence:
+            self.state = State.TRACKING
             self._tracked_frames += 1
             # A plain mean at first, since the frame that was learnt scores above the usual.
             rate = max(settings.peak_rate, 1 / self._tracked_frames)
             self._usual_peak += rate * (match.peak - self._usual_peak)
         else:
-            self._doubts = min(self._doubts + 1, settings.doubtful_frames)
-            self.state = State.LOST if self._doubts >= settings.doubtful_frames else State.UNCERTAIN
+            self.state = State.LOST if self._doubts == settings.doubtful_frames else State.UNCERTAIN
 
     def lose(self) -> None:
         self.state, self.confidence = State.LOST, 0.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,6 +33,7 @@ class TrackerSettings:
     radius: int = 16  # cells
     motion_sigma: float = 16.0  # cells; of the prior that favours small shifts
     momentum: float = 0.7  # share of the target's velocity by which the search runs ahead
+    plausible: float = 0.1  # confidence above which the search follows a doubtful candidate
     learn_every: int = 2  # frames
 
     @property
@@ -79,10 +81,12 @@ class DenseModel:
         scores -= scores.mean()
         # The offset lets the prior pick the middle of a flat map.
         row, column = divmod(int(np.argmax((scores + 1e-3) * self._prior)), len(scores))
-        shift = _refine(scores[row], column), _refine(scores[:, column], row)
-        box = grid.box.moved(*(np.subtract(shift, grid.radius) * grid.cell))
+        place = _refine(scores[row], column), _refine(scores[:, column], row)
+        shift = np.subtract(place, grid.radius)
+        box = grid.box.moved(*(shift * grid.cell))
+        jump = math.hypot(*shift) / math.sqrt(grid.columns * grid.rows)
         likeness = self._likeness.measure(views[self._likeness_features], row, column)
-        return Sighting(box, Match(float(scores[row, column]), likeness), scores)
+        return Sighting(box, Match(float(scores[row, column]), likeness, jump), scores)
 
     def fit_size(self, frame: np.ndarray, box: Box) -> Box:
         """The box at the size that fits best, within what the frame can show."""
