@@ -54,7 +54,7 @@ def test_all_torch_work_stays_on_the_chosen_device(torch):
     """torch refuses to mix the meta device with the CPU, as it does a GPU."""
     from struck_ros.features.convnet import ConvNet
 
-    [layers] = ConvNet().build("meta").run([np.zeros((193, 193, 3), np.uint8)] * 2).values()
+    [layers] = ConvNet().build("meta").run([np.zeros((161, 161, 3), np.uint8)] * 2).values()
     head = make_head(layers, np.zeros((2, 2)), first_steps=2)
     head.learn(layers[:1], np.zeros(2))
     assert head.heat(layers[:1]).device == torch.device("meta")

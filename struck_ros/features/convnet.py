@@ -14,7 +14,7 @@ class ConvNet:
     backbone: str = "resnet18.tv_in1k"  # a timm model name
     weights: str = ""  # a file; empty means the model hub's
     strides: tuple[int, ...] = (16,)  # the layers to use
-    pixels: int = 193  # one more than a multiple of the strides, so a feature sits on the centre
+    pixels: int = 161  # one more than a multiple of the strides, so a feature sits on the centre
     span: int = 40  # the input's side, in grid cells
 
     uses_torch: ClassVar[bool] = True

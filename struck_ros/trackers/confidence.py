@@ -62,7 +62,9 @@ class Judge:
         ceiling = _CEILING_GAIN * (match.likeness - settings.min_likeness)
         log_odds = min(fitted, ceiling) - settings.doubt_penalty * self._doubts
         self.confidence = (1 + math.tanh(log_odds / 2)) / 2
-        self._doubts = 0 if self.confidence > 0.5 else min(self._doubts + 1, settings.doubtful_frames)
+        self._doubts = (
+            0 if self.confidence > 0.5 else min(self._doubts + 1, settings.doubtful_frames)
+        )
         if self.confidence > settings.tracking_confidence:
             self.state = State.TRACKING
             self._tracked_frames += 1

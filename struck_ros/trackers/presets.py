@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.forest_cue import ForestCueSettings
 from struck_ros.trackers.heat_cue import HeatSettings
@@ -14,7 +15,13 @@ DEFAULT_TRACKER = "struck"
 
 PRESETS = {
     "struck": TrackerSettings(cues=(StruckSettings(),)),
-    "hybrid": TrackerSettings(cues=(HeatSettings(), ForestCueSettings(weight=0.25))),
+    "hybrid": TrackerSettings(
+        cues=(HeatSettings(), ForestCueSettings(weight=0.25)),
+        # The ConvNet's peak survives changes of pose that the likeness does not.
+        confidence=ConfidenceSettings(
+            peak_gain=12.0, likeness_gain=5.0, jump_gain=-2.0, offset=-6.0, min_likeness=0.2
+        ),
+    ),
 }
 
 
