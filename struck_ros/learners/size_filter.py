@@ -27,27 +27,32 @@ class SizeFilter:
         self.factors = settings.step**rungs
         # So few points that the transforms are quickest as matrices, with the window folded in.
         fourier = np.exp(-2j * np.pi * np.outer(frequencies, rungs) / count)
-        self._forward = (fourier * np.hanning(count + 2)[1:-1]).astype(np.complex64)
+        self._forward = fourier * np.hanning(count + 2)[1:-1]
         self._label = (fourier @ np.exp(-0.5 * np.square(rungs / settings.label_sigma))).real
         self._fine_rungs = np.linspace(-half, half, 2 * half * _SUBSTEPS + 1)
         self._backward = np.exp(2j * np.pi * np.outer(self._fine_rungs, frequencies) / count)
         self._backward[:, 1:] *= 2
-        self._template: np.ndarray | float = 0.0
-        self._power: np.ndarray | float = 0.0
+        self._template = np.zeros(1, np.float32)
+        self._power = np.zeros(half + 1)
         self._rate = 1.0
 
     def learn(self, sample: np.ndarray) -> None:
         """Learn a sample whose middle size is the right one."""
-        spectrum = self._forward @ sample
-        power = np.square(np.abs(spectrum)).sum(axis=1)
-        self._template += self._rate * (spectrum.conj() - self._template)
+        power = self._cross_spectrum(sample, sample).real
+        self._template = self._template + self._rate * (sample - self._template)
         self._power += self._rate * (power - self._power)
         self._rate = self._settings.learning_rate
 
     def best_factor(self, sample: np.ndarray) -> float:
-        match = (self._template * (self._forward @ sample)).sum(axis=1)
+        match = self._cross_spectrum(self._template, sample)
         spectrum = self._label * match / (self._power + self._settings.ridge)
         response = (self._backward @ spectrum).real
         if response.max() <= 0:
             return 1.0
         return float(self._settings.step ** self._fine_rungs[response.argmax()])
+
+    def _cross_spectrum(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Per frequency, summed over the features."""
+        # Not a matrix product: BLAS would wake threads that then spin on the robot's other cores.
+        products = np.einsum("in,jn->ij", first, second)
+        return np.einsum("fi,ij,fj->f", self._forward.conj(), products, self._forward)
