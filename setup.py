@@ -40,7 +40,7 @@ setup(
     python_requires=">=3.10",
     install_requires=["click", "natsort", "numba", "numpy", "opencv-contrib-python", "rich"],
     extras_require={
-        "convnet": ["timm>=1.0.9", "torch", "torchvision"],
+        "convnet": ["timm>=1.0.9", "torch>=2.6", "torchvision"],
         "ros-wheels": ROS_WHEELS,
         "test": ["pytest", "pyyaml", "scipy"],
         "lint": ["import-linter", "mypy", "ruff"],

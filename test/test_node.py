@@ -137,6 +137,19 @@ def test_broken_frames_are_skipped_with_one_warning_and_targets_survive(client):
     assert client.log.read_text().count("Skipped a frame") == 1
 
 
+def test_the_box_applies_to_the_first_readable_frame_even_if_that_is_passed_over(client):
+    client.start(box=",".join(str(value / 2) for value in SCENE.box(0)))
+    burst = [small_image(index) for index in (0, 0, 4, 8, 12)]
+    burst[0].encoding = "h264"
+    client.until(client.camera.get_subscription_count)
+    client.tracker.send_signal(signal.SIGSTOP)
+    for frame in burst:
+        client.camera.publish(frame)
+    client.tracker.send_signal(signal.SIGCONT)
+    assert client.outcomes(1) == [("1", "done")]
+    assert is_on_target(client.show(small_image(13)), 13, zoom=0.5)
+
+
 def test_follows_the_cameras_reliability_both_ways(client):
     client.start(box=",".join(str(value / 2) for value in SCENE.box(0)))
     for index, qos in enumerate([10, qos_profile_sensor_data, 10]):

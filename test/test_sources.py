@@ -96,6 +96,7 @@ def test_broken_compressed_images_are_named(data):
     "text",
     [
         "11,21,30,40\n12.5,22,30,40\n",
+        "h,w,y,x\n40,30,21,11\n40,30,22,12.5\n",
         "11\t21\t30\t40\r\n12.5 22  30 40",
         '\ufeff"11";"21";"30";"40";\n\n;;;\n12.5; 22; 30; 40\n\n',
         "Run 3 of 2024\nX,Y,Width,Height\n11,21,30,40\n1.25e1,22,30,40\n",
@@ -120,7 +121,7 @@ def test_labels_survive_a_round_trip_and_mark_absence(tmp_path):
         ("1,2,3,4\n1,5;2,5;3;4\n", "line 2"),
         ("1,2,3,4\noops\n", "line 2"),
         ("x1,y1,x2,y2\n1,2,3,4\n", "must be x, y, width, height"),
-        ("y,x,h,w\n1,2,3,4\n", "must be x, y, width, height"),
+        ("#REF!,2,3,4\n1,2,3,4\n", "line 1"),
     ],
 )
 def test_ambiguous_labels_are_refused(tmp_path, text, fault):

@@ -56,7 +56,8 @@ class Backbone:
 
 def _cpu_has_bfloat16() -> bool:
     """Without instructions for it, bfloat16 is far slower than float32."""
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return uses_avx512 and torch.cpu._is_avx512_bf16_supported()
 
 
 def _load(settings: ConvNet) -> Any:

@@ -17,7 +17,7 @@ _MAX_CATCH_UP = 8  # frames
 class AddRequest(NamedTuple):
     id: str
     box: Box
-    stamp: float  # seconds; zero means the newest frame
+    stamp: float  # seconds; zero means the newest frame, or the first if there is none yet
     before_any_image: bool = False
 
     def is_due(self, newest: Arrival) -> bool:
@@ -26,9 +26,11 @@ class AddRequest(NamedTuple):
 
     def frames(self, history: Sequence[Arrival]) -> list[Arrival]:
         """The frame to start on, then those to catch up through, ending with the newest."""
-        if not self.stamp:
+        if not self.stamp and not self.before_any_image:
             return [history[-1]]
-        start = min(reversed(range(len(history))), key=lambda i: abs(history[i].stamp - self.stamp))
+        # Of frames equally near, the first for an early request and the newest for any other.
+        indices = range(len(history))[:: 1 if self.before_any_image else -1]
+        start = min(indices, key=lambda index: abs(history[index].stamp - self.stamp))
         if abs(history[start].stamp - self.stamp) > _TOLERANCE and not self.before_any_image:
             raise ValueError(
                 f"no frame stamped {self.stamp:.3f} is in the history, which runs from "

@@ -172,17 +172,29 @@ class Worker:
         return outcomes
 
     def _start(self, request: AddRequest, history: list[Arrival]) -> Outcome:
-        assert self._current
-        newest, image = self._current
-        past = [each for each in history if each.received < newest.received]
         try:
-            frames = request.frames([*past, newest])
-            images = [decode(each.message) for each in frames[:-1]] + [image]
-            if any(each.shape[:2] != image.shape[:2] for each in images):
+            frames = self._readable_frames(request, history)
+            if len({frame.image.shape[:2] for frame in frames}) > 1:
                 raise ValueError("the image size has changed since the frame with that stamp")
-            id = self._targets.add(images[0], request.box, request.id)
-            for (last, frame), later in zip(pairwise(frames), images[1:], strict=True):
-                self._targets.catch_up(id, later, frame.stamp - last.stamp)
+            id = self._targets.add(frames[0].image, request.box, request.id)
+            for last, frame in pairwise(frames):
+                self._targets.catch_up(id, frame.image, frame.arrival.stamp - last.arrival.stamp)
         except Exception as error:  # Whatever the cause, the asker gets an answer.
             return Outcome("add", request.id, str(error) or repr(error))
         return Outcome("add", id)
+
+    def _readable_frames(self, request: AddRequest, history: list[Arrival]) -> list[Processed]:
+        """The request's frames up to the one that the other targets are on, less broken ones."""
+        assert self._current
+        newest = self._current.arrival
+        past = [each for each in history if each.received < newest.received]
+        while True:
+            frames = []
+            for arrival in request.frames([*past, newest])[:-1]:
+                try:
+                    frames.append(Processed(arrival, decode(arrival.message)))
+                except ValueError:
+                    past = [each for each in past if each is not arrival]
+                    break
+            else:
+                return [*frames, self._current]

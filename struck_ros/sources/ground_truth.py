@@ -14,6 +14,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 def read_boxes(path: Path) -> np.ndarray:
     """Boxes counted from 0, with a row of NaN where the target is absent."""
     rows: list[list[float]] = []
+    order = "xywh"
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
@@ -21,10 +22,10 @@ def read_boxes(path: Path) -> np.ndarray:
         cells = re.findall(r"[^,;|\s\"']+", line)
         numbers = [float(cell) for cell in cells if _NUMBER.fullmatch(cell)]
         is_heading = not rows and len(numbers) < 4 and 2 * len(numbers) <= len(cells)
-        if not cells or is_heading or line.lstrip().startswith("#"):
-            _check_column_order(path, cells)
+        if not cells or is_heading:
+            order = _column_order(path, cells) or order
         elif len(cells) == len(numbers) == 4:
-            rows.append(numbers)
+            rows.append([numbers[order.index(initial)] for initial in "xywh"])
         else:
             raise ValueError(
                 f"{path}, line {number}: expected x, y, width, height, as four numbers with "
@@ -39,7 +40,9 @@ def format_boxes(boxes: np.ndarray) -> str:
     return "".join(",".join(f"{value:.2f}" for value in box) + "\n" for box in boxes + _ORIGIN)
 
 
-def _check_column_order(path: Path, cells: list[str]) -> None:
+def _column_order(path: Path, cells: list[str]) -> str:
+    """The initials of a header's columns, or nothing for any other line."""
     initials = "".join(cell[0] for cell in cells).lower()
-    if sorted(initials) in (sorted("xywh"), sorted("xyxy")) and initials != "xywh":
+    if sorted(initials) == sorted("xyxy"):
         raise ValueError(f"{path} has columns {', '.join(cells)}; they must be x, y, width, height")
+    return initials if sorted(initials) == sorted("xywh") else ""

@@ -34,6 +34,7 @@ class ConfidenceSettings:
     min_likeness: float = 0.3
     doubt_penalty: float = 0.5  # per doubtful frame before: a lost target has to prove itself
     min_usual_peak: float = 0.2  # so that a featureless target never matches
+    first_peak_share: float = 0.35  # new views may score this little beside the first, learnt one
     peak_rate: float = 0.02
     tracking_confidence: float = 0.9  # below it nothing is learnt, so an occluder cannot creep in
     doubtful_frames: int = 4  # in a row under one half make a target lost
@@ -48,6 +49,7 @@ class Judge:
         self._tracked_frames = self._doubts = 0
         self.state, self.confidence = State.TRACKING, 0.0
         self.observe(first)
+        self._usual_peak *= settings.first_peak_share
 
     def observe(self, match: Match) -> None:
         settings = self._settings
@@ -68,7 +70,7 @@ class Judge:
         if self.confidence > settings.tracking_confidence:
             self.state = State.TRACKING
             self._tracked_frames += 1
-            # A plain mean at first, since the frame that was learnt scores above the usual.
+            # A plain mean at first, so that the first frame's guess soon gives way.
             rate = max(settings.peak_rate, 1 / self._tracked_frames)
             self._usual_peak += rate * (match.peak - self._usual_peak)
         else:

@@ -19,7 +19,12 @@ PRESETS = {
         cues=(HeatSettings(), ForestCueSettings(weight=0.25)),
         # The ConvNet's peak survives changes of pose that the likeness does not.
         confidence=ConfidenceSettings(
-            peak_gain=12.0, likeness_gain=5.0, jump_gain=-2.0, offset=-6.0, min_likeness=0.2
+            peak_gain=12.0,
+            likeness_gain=5.0,
+            jump_gain=-2.0,
+            offset=-6.0,
+            min_likeness=0.2,
+            first_peak_share=1.0,
         ),
     ),
 }
