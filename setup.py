@@ -38,7 +38,14 @@ setup(
         ("share/struck_ros/launch", glob("launch/*.launch.py")),
     ],
     python_requires=">=3.10",
-    install_requires=["click", "natsort", "numba", "numpy", "opencv-contrib-python", "rich"],
+    install_requires=[
+        "click",
+        "natsort",
+        "numba!=0.58.0",
+        "numpy",
+        "opencv-contrib-python",
+        "rich",
+    ],
     extras_require={
         "convnet": ["timm>=1.0.9", "torch>=2.6", "torchvision"],
         "ros-wheels": ROS_WHEELS,
