@@ -150,7 +150,7 @@ def test_csrt_without_contrib_says_what_to_install(folder, monkeypatch):
 @needs_csrt
 def test_bench_has_a_row_per_case_and_tracker():
     table = struck("bench", "--tracker", "struck", "--tracker", "csrt", "--frames", 3)
-    rows = [line.split() for line in table.splitlines()[2:]]
+    rows = [line.split() for line in table.strip().splitlines()[2:]]
     assert [row[2] for row in rows] == ["struck", "csrt"] * 4
     assert all(float(row[-1]) > 0.7 for row in rows)
 
