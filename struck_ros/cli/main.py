@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from typing import Any
 
 import click
@@ -27,4 +26,3 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, commands=[demo, track, evaluate, bench])
 def main() -> None:
     """Mark any object in a camera image and follow it."""
-    logging.basicConfig(format="%(levelname)s: %(message)s")

@@ -33,6 +33,8 @@ def profile_variables(environment: Mapping[str, str]) -> dict[str, str]:
     ):
         return {}
     prefixes = [*filter(None, environment.get("AMENT_PREFIX_PATH", "").split(":")), sys.prefix]
-    profiles = (Path(prefix, "share/struck_ros/config/large_images.xml") for prefix in prefixes)
+    shares = [Path(prefix, "share", "struck_ros") for prefix in prefixes]
+    checkout = Path(__file__).parents[2]  # An editable install has no share folder.
+    profiles = (folder / "config" / "large_images.xml" for folder in (checkout, *shares))
     name = _PROFILE_VARIABLES[environment.get("ROS_DISTRO") in _FAST_DDS_2]
     return next(({name: str(profile)} for profile in profiles if profile.is_file()), {})
