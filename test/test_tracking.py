@@ -44,6 +44,13 @@ def test_follows_a_growing_target_loses_it_under_cover_and_finds_it_again(tracke
     assert fit[confident].min() > 0.4
 
 
+@pytest.mark.parametrize("seed", [0, 7])
+def test_the_box_takes_the_size_at_which_the_target_comes_back(seed):
+    scene = Scene(seed=seed)
+    last = follow((frame.image for frame in scene), scene.box(0))[-1]
+    assert last.box.width == pytest.approx(scene.box(239).width, rel=0.06)
+
+
 def test_follows_real_footage(otb, tracker_name):
     [sequence] = read_sequences(otb / "Couple")
     auc, precision, _ = score([run_one_pass(create_tracker(tracker_name), sequence)])

@@ -43,7 +43,10 @@ class SizeFilter:
         self._power += self._rate * (power - self._power)
         self._rate = self._settings.learning_rate
 
-    def best_factor(self, sample: np.ndarray) -> float:
+    def best_factor(self, sample: np.ndarray, steady: bool) -> float:
+        """What all sizes share pulls the answer towards the middle one, which keeps it `steady`."""
+        if not steady:
+            sample = sample - sample.mean(axis=0)
         match = self._cross_spectrum(self._template, sample)
         spectrum = self._label * match / (self._power + self._settings.ridge)
         response = (self._backward @ spectrum).real

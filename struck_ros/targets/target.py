@@ -13,6 +13,7 @@ from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.dense import DenseModel, TrackerSettings, Views
 
 _VELOCITY_RATE = 0.5
+_RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
 _COASTING = 0.9  # share of the velocity that is left after a doubtful frame
 
 
@@ -41,7 +42,7 @@ class Target:
         self._judge = Judge(settings.confidence, self._sighting.match)
         self._box = self._anchor = model.grid.box  # the best guess, and where to search from
         self._velocity = np.zeros(2)  # pixels a second
-        self._tracked_frames = 0
+        self._tracked_frames = self._unsteady_frames = 0
 
     @property
     def estimate(self) -> Estimate:
@@ -68,11 +69,14 @@ class Target:
 
     def decide(self, frame: np.ndarray, elapsed: float) -> None:
         was_lost = self._judge.state is State.LOST
+        if was_lost:
+            self._unsteady_frames = _RESIZING_FRAMES
         self._judge.observe(self._sighting.match)
         self._box = _centred_in(frame, self._sighting.box)
         self._tracked_frames += self._judge.state is State.TRACKING
         if self._judge.confidence > 0.5:
-            self._box = self._model.fit_size(frame, self._box)
+            self._box = self._model.fit_size(frame, self._box, not self._unsteady_frames)
+            self._unsteady_frames = max(self._unsteady_frames - 1, 0)
         if self._judge.confidence > self._settings.plausible:
             if not was_lost:
                 velocity = np.subtract(self._box.centre, self._anchor.centre) / elapsed

@@ -88,9 +88,9 @@ class DenseModel:
         likeness = self._likeness.measure(views[self._likeness_features], row, column)
         return Sighting(box, Match(float(scores[row, column]), likeness, jump), scores)
 
-    def fit_size(self, frame: np.ndarray, box: Box) -> Box:
+    def fit_size(self, frame: np.ndarray, box: Box, steady: bool) -> Box:
         """The box at the size that fits best, within what the frame can show."""
-        factor = self._size_filter.best_factor(self._ladder.describe(frame, box))
+        factor = self._size_filter.best_factor(self._ladder.describe(frame, box), steady)
         smallest = max(MIN_SIDE / min(box[2:]), (MIN_AREA / (box.width * box.height)) ** 0.5)
         largest = max(frame.shape[1] / box.width, frame.shape[0] / box.height)
         factor = min(max(factor, smallest), largest)
