@@ -52,8 +52,9 @@ def evaluate(
     names = list(dict.fromkeys(known_name(name, NAMES) for name in trackers))
     found = (folder.resolve() for root in datasets for folder in find_sequence_folders(root))
     folders = list(dict.fromkeys(found))
-    for name in (_SCORES, *names) if output else ():
-        refuse_existing(Path(output or "", name), overwrite)
+    if output:
+        for name in (_SCORES, *names):
+            refuse_existing(output / name, overwrite)
     runs, skipped = _run_all(names, folders, options)
     if any(runs.values()):
         _print(runs)

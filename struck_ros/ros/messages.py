@@ -17,7 +17,7 @@ from struck_ros.geometry import Box
 from struck_ros.sources.pixels import decode_compressed, decode_raw
 from struck_ros.targets.frames import checked_frame
 from struck_ros.targets.target import Estimate
-from struck_ros.trackers.confidence import State
+from struck_ros.trackers.confidence import LIKELY, State
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
@@ -52,7 +52,7 @@ def tracks_message(header: Header, estimates: Mapping[str, Estimate]) -> Detecti
     """The boxes that are more likely right than wrong."""
     message = Detection2DArray(header=header)
     for id, (box, confidence, _) in estimates.items():
-        if confidence > 0.5:
+        if confidence > LIKELY:
             detection = Detection2D(header=header, id=id, results=[ObjectHypothesisWithPose()])
             bbox = detection.bbox
             # Anything but a Python float is sent as garbage.

@@ -8,7 +8,7 @@ import numpy as np
 
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid
-from struck_ros.trackers.confidence import Judge, State
+from struck_ros.trackers.confidence import LIKELY, Judge, State
 from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.dense import DenseModel, TrackerSettings, Views
 
@@ -74,7 +74,7 @@ class Target:
         self._judge.observe(self._sighting.match)
         self._box = _centred_in(frame, self._sighting.box)
         self._tracked_frames += self._judge.state is State.TRACKING
-        if self._judge.confidence > 0.5:
+        if self._judge.confidence > LIKELY:
             self._box = self._model.fit_size(frame, self._box, not self._unsteady_frames)
             self._unsteady_frames = max(self._unsteady_frames - 1, 0)
         if self._judge.confidence > self._settings.plausible:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+LIKELY = 0.5  # above this confidence, a box is more likely right than wrong
 _CEILING_GAIN = 25.0
 
 
@@ -65,7 +66,7 @@ class Judge:
         log_odds = min(fitted, ceiling) - settings.doubt_penalty * self._doubts
         self.confidence = (1 + math.tanh(log_odds / 2)) / 2
         self._doubts = (
-            0 if self.confidence > 0.5 else min(self._doubts + 1, settings.doubtful_frames)
+            0 if self.confidence > LIKELY else min(self._doubts + 1, settings.doubtful_frames)
         )
         if self.confidence > settings.tracking_confidence:
             self.state = State.TRACKING
