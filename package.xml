@@ -23,10 +23,12 @@
 
   <!-- Only the hybrid needs torch and timm. They come from pip: see docs/install.md. -->
   <exec_depend>python3-click</exec_depend>
+  <exec_depend>python3-joblib</exec_depend>
   <exec_depend>python3-natsort</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-rich</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

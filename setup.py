@@ -40,10 +40,12 @@ setup(
     python_requires=">=3.10",
     install_requires=[
         "click",
+        "joblib>=1.3",
         "natsort",
         "numba!=0.58.0",
         "numpy",
         "opencv-contrib-python",
+        "platformdirs",
         "rich",
     ],
     extras_require={

@@ -23,8 +23,11 @@ needs_csrt = pytest.mark.skipif(not hasattr(cv2, "TrackerCSRT"), reason="needs O
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "platformdirs.user_cache_path", lambda name: tmp_path_factory.getbasetemp() / name
+    )
 
 
 def struck(*arguments, exit_code=0):
@@ -133,6 +136,20 @@ def test_eval_scores_beside_csrt(folder, tmp_path):
         assert f"{scores[name]['success_auc']:.3f}" in table
     assert folder.name in table
     assert "--overwrite" in struck("eval", "data", "--output", "out", exit_code=1)
+
+
+def test_eval_reuses_runs_only_for_the_same_settings_and_files(folder, tmp_path):
+    def evaluate(*arguments):
+        return struck("eval", folder, "--protocol", "sre", "--runs", 3, "--threads", 1, *arguments)
+
+    first = evaluate("--jobs", 2, "--output", "out")
+    assert "3 runs on 1 thread(s) each, 0 of them from the cache" in first
+    assert len(list((tmp_path / "out" / "struck").iterdir())) == 3
+    assert evaluate("--jobs", 1) == first.replace(", 0 of them", ", 3 of them")
+    assert "0 of them" in evaluate("--jobs", 1, "--no-cache")
+    assert "0 of them" in evaluate("--jobs", 1, "--seed", 1)
+    (folder / "img" / "7.jpg").write_bytes((folder / "img" / "8.jpg").read_bytes())
+    assert "0 of them" in evaluate("--jobs", 1)
 
 
 def test_eval_reports_a_bad_sequence_and_scores_the_rest(folder):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from struck_ros.evaluation.metrics import precision, success_auc
-from struck_ros.evaluation.one_pass import Run, score
+from struck_ros.evaluation.protocols import later_starts, shifted_starts
+from struck_ros.evaluation.runs import Run, score
 from struck_ros.geometry import overlap
 
 
@@ -26,4 +27,28 @@ def test_each_target_weighs_the_same_and_each_frames_time():
     box = np.array([[0.0, 0, 10, 10]])
     short = Run(box.repeat(2, 0), box.repeat(2, 0), 9.0, np.array([0.010]))
     long = Run(box.repeat(10, 0) + 100, box.repeat(10, 0), 9.0, np.zeros(9))
-    assert score([short, long]) == pytest.approx((10 / 21, 0.5, 1.0))
+    assert score([[short], [long]]) == pytest.approx((10 / 21, 0.5, 1.0))
+    assert score([[short, long]]) == pytest.approx((20 / 21 / 6, 1 / 6, 1.0))
+
+
+def test_later_starts_skip_absent_targets_and_leave_twenty_frames():
+    truth = np.arange(1.0, 401).reshape(100, 4)
+    truth[30:50] = np.nan
+    starts = later_starts(truth)
+    assert (len(starts), starts[0].frame, starts[-1].frame) == (20, 0, 80)
+    assert all(start.box == tuple(truth[start.frame]) for start in starts)
+    assert [start.frame for start in later_starts(truth[:5])] == [0]
+    assert [start.frame for start in later_starts(truth, 3)] == [0, 50, 80]
+
+
+def test_shifted_starts_are_the_benchmarks_twelve():
+    boxes = np.round([start.box for start in shifted_starts(np.array([[100.0, 200, 50, 80]]))], 6)
+    assert boxes[:4].tolist() == [
+        [95, 200, 50, 80],
+        [105, 200, 50, 80],
+        [100, 192, 50, 80],
+        [100, 208, 50, 80],
+    ]
+    assert sorted(boxes[4:8, 2]) == [40, 45, 55, 60]
+    assert (boxes[4:8, :2] + boxes[4:8, 2:] / 2 == (125, 240)).all()
+    assert set(map(tuple, boxes[8:])) == {(x, y, 55, 88) for x in (95, 100) for y in (192, 200)}

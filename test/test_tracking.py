@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from struck_ros import Box, MultiTracker, State, create_tracker
-from struck_ros.evaluation.one_pass import run_one_pass, score
+from struck_ros.evaluation.runs import run_tracker, score
 from struck_ros.geometry import overlap
 from struck_ros.sources.otb import read_sequences
 from struck_ros.sources.scene import Scene
@@ -53,7 +53,8 @@ def test_the_box_takes_the_size_at_which_the_target_comes_back(seed):
 
 def test_follows_real_footage(otb, tracker_name):
     [sequence] = read_sequences(otb / "Couple")
-    auc, precision, _ = score([run_one_pass(create_tracker(tracker_name), sequence)])
+    run = run_tracker(create_tracker(tracker_name), sequence.frames, sequence.truth)
+    auc, precision, _ = score([[run]])
     assert auc > 0.6
     assert precision > 0.9
 

@@ -8,10 +8,9 @@ import click
 import numpy as np
 
 from struck_ros.cli.common import contenders_option, print_table, tracker_options, with_progress
-from struck_ros.evaluation.contenders import CSRT, NAMES, Contender, create_contender
-from struck_ros.evaluation.one_pass import run_one_pass, score
+from struck_ros.evaluation.contenders import CSRT, NAMES, Contender, Entrant
+from struck_ros.evaluation.runs import run_tracker, score
 from struck_ros.options import TrackerOptions
-from struck_ros.sources.otb import LabelledSequence
 from struck_ros.sources.scene import Scene
 from struck_ros.trackers.presets import known_name
 
@@ -36,12 +35,12 @@ def bench(trackers: tuple[str, ...], frames: int, **options: Any) -> None:
     rows = []
     for size, box in with_progress(_CASES, "Timing", len(_CASES)):
         scene = Scene(size, box, frames, hides=False)
-        sequence = LabelledSequence("", scene, np.array([scene.box(i) for i in range(frames)]))
-        runs = {name: run_one_pass(tracker, sequence) for name, tracker in contenders.items()}
+        truth = np.array([scene.box(i) for i in range(frames)])
+        runs = {name: run_tracker(tracker, scene, truth) for name, tracker in contenders.items()}
         for name, run in runs.items():
-            auc, _, mean = score([run])
+            auc, _, mean = score([[run]])
             times = 1000 * run.start_seconds, mean, 1000 * np.percentile(run.frame_seconds, 99)
-            speed = f"{score([runs[CSRT]]).ms_per_frame / mean:.1f}x" if CSRT in runs else ""
+            speed = f"{score([[runs[CSRT]]]).ms_per_frame / mean:.1f}x" if CSRT in runs else ""
             case = ("{}x{}".format(*each) for each in (size, box))
             rows.append([*case, name, *(f"{time:.1f}" for time in times), speed, f"{auc:.3f}"])
     figures = ["start ms", "mean ms", "p99 ms", "vs csrt", "AUC"]
@@ -53,7 +52,7 @@ def _available(names: list[str], options: dict[str, Any]) -> dict[str, Contender
     contenders = {}
     for name in names:
         try:
-            contenders[name] = create_contender(TrackerOptions(name, **options))
+            contenders[name] = Entrant(TrackerOptions(name, **options)).create()
         except (ImportError, OSError) as error:
             click.echo(f"Not timing {name}: {error}", err=True)
     if not contenders:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-import cv2
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
 from struck_ros.evaluation.contenders import NAMES
+from struck_ros.ops.threads import limit_threads
 from struck_ros.options import TrackerOptions, describe
 
 Item = TypeVar("Item")
@@ -76,6 +75,6 @@ def print_table(names: list[str], figures: list[str], rows: Iterable[Iterable[st
 
 
 def _limit_threads(context: click.Context, option: click.Parameter, threads: int | None) -> None:
+    context.meta["threads"] = threads
     if threads:
-        cv2.setNumThreads(threads)
-        os.environ["OMP_NUM_THREADS"] = str(threads)  # torch reads it when it is first imported
+        limit_threads(threads)

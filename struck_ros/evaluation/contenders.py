@@ -1,14 +1,20 @@
-"""The trackers that can be scored: ours, and OpenCV's CSRT behind the same two calls."""
+"""The trackers that can be scored: ours, and OpenCV's behind the same two calls."""
 
 from __future__ import annotations
 
+import hashlib
+import platform
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Protocol
 
 import cv2
 import numpy as np
 
+import struck_ros
 from struck_ros.geometry import Box, as_box, trackable_part
 from struck_ros.ops.crop import to_bgr8
 from struck_ros.options import TrackerOptions
@@ -16,10 +22,12 @@ from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.target import Estimate
 from struck_ros.targets.tracker import Tracker
 from struck_ros.trackers.confidence import State
-from struck_ros.trackers.presets import PRESETS, known_name
+from struck_ros.trackers.dense import TrackerSettings
+from struck_ros.trackers.presets import PRESETS
 
 CSRT = "csrt"
-NAMES = (*PRESETS, CSRT)
+_OPENCV_CLASSES = {CSRT: "TrackerCSRT", "kcf": "TrackerKCF"}
+NAMES = (*PRESETS, *_OPENCV_CLASSES)
 
 
 class Contender(Protocol):
@@ -28,28 +36,50 @@ class Contender(Protocol):
     def update(self, frame: np.ndarray, stamp: float | None = None) -> Estimate: ...
 
 
-def create_contender(options: TrackerOptions) -> Contender:
-    """A tracker that is ready to be timed."""
-    if known_name(options.tracker, NAMES) == CSRT:
-        return Csrt()
-    targets = MultiTracker(**asdict(options))
-    targets.warm_up()
-    return Tracker(targets)
+@dataclass(frozen=True)
+class Entrant:
+    """A recipe for a contender, which can be sent to another process."""
+
+    options: TrackerOptions  # with one of NAMES as the tracker
+    settings: TrackerSettings | None = None  # in place of the named tracker's
+
+    def create(self) -> Contender:
+        """A tracker that is ready to be timed."""
+        if self.options.tracker in _OPENCV_CLASSES:
+            return OpenCvTracker(self.options.tracker)
+        targets = MultiTracker(**asdict(self.options), settings=self.settings)
+        targets.warm_up()
+        return Tracker(targets)
+
+    def identity(self) -> tuple[object, ...]:
+        """Equal for entrants that give the same boxes in about the same time."""
+        shared = platform.node(), cv2.__version__
+        if self.options.tracker in _OPENCV_CLASSES:
+            return self.options.tracker, *shared
+        weights = self.options.weights and _digest(Path(self.options.weights).expanduser())
+        code = _digest(*sorted(Path(struck_ros.__file__).parent.rglob("*.py")))
+        return self, weights, code, version("numba"), *shared
 
 
-class Csrt:
+@cache
+def _digest(*files: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class OpenCvTracker:
     """Keeps its last box when OpenCV reports a failure."""
 
-    def __init__(self) -> None:
-        if not hasattr(cv2, "TrackerCSRT"):
+    def __init__(self, name: str) -> None:
+        if not hasattr(cv2, _OPENCV_CLASSES[name]):
             raise ImportError(
-                "csrt needs OpenCV's contrib build. Run: pip uninstall opencv-python && "
+                f"{name} needs OpenCV's contrib build. Run: pip uninstall opencv-python && "
                 "pip install --force-reinstall --no-deps 'opencv-contrib-python<5'"
             )
+        self._class = getattr(cv2, _OPENCV_CLASSES[name])
 
     def init(self, frame: np.ndarray, box: Iterable[float]) -> Estimate:
         self._box = trackable_part(as_box(box), *frame.shape[1::-1])
-        self._tracker = cv2.TrackerCSRT.create()
+        self._tracker = self._class.create()
         self._tracker.init(_as_bgr8(frame), [round(value) for value in self._box])
         return Estimate(self._box, 1.0, State.TRACKING)
 

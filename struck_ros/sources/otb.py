@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from natsort import natsorted
 
-from struck_ros.sources import Source
 from struck_ros.sources.folder import ImageFiles, list_images
 from struck_ros.sources.ground_truth import read_boxes
 
@@ -24,7 +23,7 @@ _LABELLED_IMAGES = {
 
 class LabelledSequence(NamedTuple):
     name: str
-    frames: Source
+    frames: ImageFiles
     truth: np.ndarray  # a box per frame; NaN where the target is absent
 
 

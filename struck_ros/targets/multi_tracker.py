@@ -16,7 +16,7 @@ from struck_ros.ops.device import choose_device
 from struck_ros.options import TrackerOptions
 from struck_ros.targets.frames import checked_frame
 from struck_ros.targets.target import Estimate, Insight, Target
-from struck_ros.trackers.dense import DenseModel
+from struck_ros.trackers.dense import DenseModel, TrackerSettings
 from struck_ros.trackers.presets import DEFAULT_TRACKER, preset
 
 DEFAULT_INTERVAL = 1 / 30
@@ -25,11 +25,19 @@ _MIN_INTERVAL = 1e-3
 
 
 class MultiTracker:
-    """Follows any number of targets. Keyword options are the fields of `TrackerOptions`."""
+    """Follows any number of targets. Keyword options are the fields of `TrackerOptions`.
 
-    def __init__(self, tracker: str = DEFAULT_TRACKER, **options: Any) -> None:
+    `settings` takes the place of the named tracker's, for experiments.
+    """
+
+    def __init__(
+        self,
+        tracker: str = DEFAULT_TRACKER,
+        settings: TrackerSettings | None = None,
+        **options: Any,
+    ) -> None:
         self.options = TrackerOptions(tracker, **options)
-        self.settings = preset(tracker, self.options.backbone, self.options.weights)
+        self.settings = settings or preset(tracker, self.options.backbone, self.options.weights)
         kinds = self.settings.feature_types
         self.device = choose_device(self.options.device, any(kind.uses_torch for kind in kinds))
         self._extractors = {kind: kind.build(self.device) for kind in kinds}
