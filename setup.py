@@ -8,6 +8,7 @@ ROS_WHEELS = [
     "ros-ament-index-python",
     "ros-diagnostic-msgs",
     "ros-geometry-msgs",
+    "ros-rosgraph-msgs",
     "ros-sensor-msgs",
     "ros-std-srvs",
     # This build of cv_bridge needs the two bounds.
@@ -31,6 +32,7 @@ setup(
     description="Mark any object in a camera image and follow it, learning its look as it goes.",
     license="Apache-2.0",
     packages=find_packages(include=["struck_ros", "struck_ros.*"]),
+    package_data={"struck_ros.report": ["page.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/struck_ros"]),
         ("share/struck_ros", ["package.xml"]),
@@ -40,24 +42,30 @@ setup(
     python_requires=">=3.10",
     install_requires=[
         "click",
-        "joblib>=1.3",
+        "jinja2",
+        "joblib>=1.4",
+        "matplotlib",
         "natsort",
         "numba!=0.58.0",
         "numpy",
         "opencv-contrib-python",
         "platformdirs",
+        "pyyaml",
         "rich",
+        "rosbags>=0.11.9",
     ],
     extras_require={
         "convnet": ["timm>=1.0.9", "torch>=2.6", "torchvision"],
+        "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
-        "test": ["pytest", "pyyaml", "scipy"],
-        "lint": ["import-linter", "mypy", "ruff"],
+        "test": ["distributed", "got10k", "mcap", "pytest", "scipy"],
+        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
             "struck = struck_ros.cli.main:main",
             "tracker_node = struck_ros.ros.node:main",
+            "bag_player = struck_ros.ros.player:main",
             "demo_camera = struck_ros.ros.demo_camera:main",
         ]
     },

@@ -12,23 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-MESSAGES = {
-    "Point2D": ["float64 x", "float64 y"],
-    "Pose2D": ["Point2D position", "float64 theta"],
-    "BoundingBox2D": ["Pose2D center", "float64 size_x", "float64 size_y"],
-    "ObjectHypothesis": ["string class_id", "float64 score"],
-    "ObjectHypothesisWithPose": [
-        "ObjectHypothesis hypothesis",
-        "geometry_msgs/PoseWithCovariance pose",
-    ],
-    "Detection2D": [
-        "std_msgs/Header header",
-        "ObjectHypothesisWithPose[] results",
-        "BoundingBox2D bbox",
-        "string id",
-    ],
-    "Detection2DArray": ["std_msgs/Header header", "Detection2D[] detections"],
-}
+from struck_ros.sources.bags.message_types import VISION_MSGS
 
 MANIFEST = """<package format="3">
   <name>vision_msgs</name>
@@ -66,7 +50,7 @@ def build(source: Path, prefix: Path) -> None:
     (source / "package.xml").write_text(MANIFEST)
     (source / "CMakeLists.txt").write_text(CMAKE_LISTS)
     (source / "msg").mkdir()
-    for name, fields in MESSAGES.items():
+    for name, fields in VISION_MSGS.items():
         (source / "msg" / f"{name}.msg").write_text("\n".join(fields) + "\n")
     settings = {
         "CMAKE_PREFIX_PATH": prefix,

@@ -7,41 +7,16 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from samples import BOX, SCENE, TRUTH, in_an_empty_folder, struck, write_sequence  # noqa: F401
 
-from struck_ros.cli.main import main
 from struck_ros.cli.outputs import video_file
 from struck_ros.geometry import overlap
-from struck_ros.sources.ground_truth import format_boxes, read_boxes
+from struck_ros.sources.ground_truth import read_boxes
 from struck_ros.sources.opening import open_source
 from struck_ros.sources.scene import Scene
 
-SCENE = Scene(length=20, hides=False)
-BOX = str(SCENE.box(0))
-TRUTH = np.array([SCENE.box(index) for index in range(SCENE.length)])
 needs_csrt = pytest.mark.skipif(not hasattr(cv2, "TrackerCSRT"), reason="needs OpenCV's contrib")
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "platformdirs.user_cache_path", lambda name: tmp_path_factory.getbasetemp() / name
-    )
-
-
-def struck(*arguments, exit_code=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result.output
-
-
-def write_sequence(folder):
-    (folder / "img").mkdir(parents=True)
-    for index, frame in enumerate(SCENE):
-        (folder / "img" / f"{index + 1}.jpg").write_bytes(cv2.imencode(".jpg", frame.image)[1])
-    (folder / "groundtruth_rect.txt").write_text(format_boxes(TRUTH))
-    return folder
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.fixture

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
+from struck_ros.sources.datasets import find_items
 from struck_ros.sources.folder import list_images
 from struck_ros.sources.ground_truth import format_boxes, read_boxes
 from struck_ros.sources.opening import open_source
-from struck_ros.sources.otb import find_sequence_folders, read_sequences
+from struck_ros.sources.otb import read_sequences
 from struck_ros.sources.pixels import decode_compressed, decode_raw
 
 BGR = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -151,7 +152,7 @@ def test_a_video_that_ends_early_says_how_many_frames_were_read(tmp_path, caplog
 
 
 def test_the_benchmarks_irregular_sequences(otb):
-    found = {each.name: each for f in find_sequence_folders(otb) for each in read_sequences(f)}
+    found = {each.name: each for f in find_items(otb) for each in read_sequences(f)}
     assert found["David"].frames.files[0].name == "0300.jpg"
     assert found["Diving"].frames.length == 215
     assert found["Football1"].frames.length == 74

@@ -14,6 +14,7 @@ from rich.table import Table
 from struck_ros.evaluation.contenders import NAMES
 from struck_ros.ops.threads import limit_threads
 from struck_ros.options import TrackerOptions, describe
+from struck_ros.sources.options import SourceOptions
 
 Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -21,6 +22,19 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output files.")
+labels_option = click.option(
+    "--labels",
+    default="",
+    metavar="FILE|TOPIC",
+    help="A file of boxes, or a Detection2DArray topic.  [default: the source's own]",
+)
+
+
+def source_options(command: Command) -> Command:
+    """Give a command --topic, --start and --end."""
+    for name, default, description in reversed(describe(SourceOptions)):
+        command = click.option(f"--{name}", default=default, help=description)(command)
+    return command
 
 
 def tracker_options(*without: str) -> Callable[[Command], Command]:

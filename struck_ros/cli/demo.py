@@ -39,7 +39,8 @@ def demo(video: Path | None, node: bool, overwrite: bool, **options: Any) -> Non
 
 def _from_library(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     targets = MultiTracker(**options)
-    for frame, estimates in follow(targets, scene, [scene.box(0)]):
+    for index, frame in enumerate(scene):
+        estimates = follow(targets, frame, {} if index else {"": scene.box(0)})
         yield draw_overlay(frame.image, estimates), draw_support_vectors(targets.insights())
 
 

@@ -2,157 +2,224 @@
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import click
 import joblib
 import platformdirs
+from click.core import ParameterSource
+from natsort import natsorted
 
 from struck_ros.cli.common import (
     PATH,
     contenders_option,
+    labels_option,
     overwrite_option,
     print_table,
+    source_options,
     tracker_options,
     with_progress,
 )
-from struck_ros.cli.outputs import refuse_existing, whole_file
-from struck_ros.errors import USER_ERRORS
 from struck_ros.evaluation.contenders import NAMES, Entrant
+from struck_ros.evaluation.figures import Figures, columns_of
+from struck_ros.evaluation.gathering import read_items, with_own_names
 from struck_ros.evaluation.jobs import Job, run_jobs
-from struck_ros.evaluation.protocols import PROTOCOLS
-from struck_ros.evaluation.runs import Run, score
+from struck_ros.evaluation.pool import Pool
+from struck_ros.evaluation.protocols import PROTOCOLS, VOT, Start
+from struck_ros.evaluation.results import ResultFiles
+from struck_ros.evaluation.summary import Evaluation
+from struck_ros.files import refuse_existing, write_all
+from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
-from struck_ros.sources.ground_truth import format_boxes
-from struck_ros.sources.otb import LabelledSequence, find_sequence_folders, read_sequences
+from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, score_files
+from struck_ros.sources.datasets import Selection, find_items
+from struck_ros.sources.footage import Stretch
+from struck_ros.sources.opening import source_base
 from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
 
-Runs = dict[str, dict[str, list[Run]]]  # by tracker, then by sequence
-
-_SCORES = "scores.json"
+Starts = dict[str, list[Start]]  # by sequence
 
 
 @click.command("eval")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=PATH)
 @contenders_option((DEFAULT_TRACKER,))
 @click.option(
+    "--results",
+    multiple=True,
+    metavar="[NAME=]PATH",
+    help="Another tracker's boxes, or a bag recorded from the node; may be given several times.",
+)
+@labels_option
+@click.option("--box", metavar="X,Y,W,H", help="The target on the first frame, in place of labels.")
+@source_options
+@click.option(
     "--protocol",
     type=click.Choice(list(PROTOCOLS), case_sensitive=False),
     default="ope",
     show_default=True,
-    help="One pass (ope), 20 later starts (tre), or 12 wrong first boxes (sre).",
+    help="One pass (ope), 20 later starts (tre), 12 wrong first boxes (sre), or restarts (vot).",
 )
 @click.option("--runs", type=click.IntRange(min=1), help="Runs per sequence for tre and sre.")
 @click.option("--jobs", type=click.IntRange(min=1), help="Processes.  [default: all cores]")
+@click.option("--cluster", default="", metavar="ADDRESS", help="A Dask scheduler to run on.")
 @click.option("--cache/--no-cache", default=True, help="Reuse runs with the same settings.")
-@click.option("--output", type=PATH, help="A folder for scores.json and each tracker's boxes.")
+@click.option("--output", type=PATH, help="A folder for the report, the scores and the boxes.")
 @overwrite_option
 @tracker_options("tracker")
 def evaluate(
     datasets: tuple[Path, ...],
     trackers: tuple[str, ...],
+    results: tuple[str, ...],
+    labels: str,
+    box: str | None,
+    topic: str,
+    start: float,
+    end: float,
     protocol: str,
     runs: int | None,
     jobs: int | None,
+    cluster: str,
     cache: bool,
     output: Path | None,
     overwrite: bool,
     **options: Any,
 ) -> None:
-    """Score trackers on OTB sequences, or on folders of them."""
-    names = list(dict.fromkeys(known_name(name, NAMES) for name in trackers))
-    sequences, skipped = _read_all(datasets)
+    """Score trackers on bags, videos and benchmark sequences, or on folders of them."""
+    context = click.get_current_context()
+    is_named = context.get_parameter_source("trackers") is not ParameterSource.DEFAULT
+    names = list(dict.fromkeys(known_name(n, NAMES) for n in trackers if is_named or not results))
+    items = list(dict.fromkeys(item.resolve() for root in datasets for item in find_items(root)))
+    selection = _selection(len(items), topic, Stretch(start, end), labels, box)
+    others = _other_trackers(results, names, len(items) == 1)
     if output:
-        for name in (_SCORES, *names):
+        for name in (PAGE, SCORES, TABLE, *names):
             refuse_existing(output / name, overwrite)
     entrants = [Entrant(TrackerOptions(name, **options)) for name in names]
-    for entrant in entrants:
+    for entrant in () if cluster else entrants:
         entrant.create()  # A missing library is one error, and weights are fetched once.
-    work = [
-        Job(entrant, sequence, start)
-        for entrant in entrants
-        for sequence in sequences
-        for start in PROTOCOLS[protocol](sequence.truth, runs)
-    ]
-    results, faults = _run_all(work, jobs, cache)
-    skipped += faults
-    if any(results.values()):
-        _print(results)
-        if output:
-            method = {"protocol": protocol, "runs": runs, "options": options, "skipped": skipped}
-            _save(results, output, method)
-    if skipped:
-        raise click.ClickException("left out of the scores:\n" + "\n".join(skipped))
-
-
-def _read_all(datasets: tuple[Path, ...]) -> tuple[list[LabelledSequence], list[str]]:
-    found = (folder.resolve() for root in datasets for folder in find_sequence_folders(root))
-    sequences: dict[str, LabelledSequence] = {}
-    skipped = []
-    for folder in dict.fromkeys(found):
-        try:
-            for sequence in read_sequences(folder):
-                if sequences.setdefault(sequence.name, sequence) is not sequence:
-                    raise ValueError(f"another sequence is called {sequence.name} too")
-        except USER_ERRORS as error:
-            skipped.append(f"{folder.name}: {error}")
-    return list(sequences.values()), skipped
-
-
-def _run_all(work: list[Job], processes: int | None, cache: bool) -> tuple[Runs, list[str]]:
-    """A sequence counts for all trackers or for none, so that their means compare."""
-    threads = click.get_current_context().meta["threads"]
-    processes = processes or max(min(joblib.cpu_count() // (threads or 1), len(work)), 1)
-    threads = threads or max(joblib.cpu_count() // processes, 1)
     folder = platformdirs.user_cache_path("struck_ros") if cache else None
-    outcomes = with_progress(run_jobs(work, processes, threads, folder), "Evaluating", len(work))
-    runs: Runs = defaultdict(lambda: defaultdict(list))
-    faults, cached = {}, 0
-    for job, outcome in zip(work, outcomes, strict=True):
-        cached += outcome.was_cached
-        if outcome.run is None:
-            faults[job.sequence.name] = outcome.fault
-        else:
-            runs[job.entrant.options.tracker][job.sequence.name].append(outcome.run)
-    method = f"{len(work)} runs on {threads} thread(s) each, {cached} of them from the cache"
+    pool = Pool(jobs or joblib.cpu_count(), 1, folder, cluster)
+
+    chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box}
+    chosen |= {key: value for key, value in asdict(selection.stretch).items() if 0 < value < inf}
+    evaluation = Evaluation({"protocol": protocol, "options": options | chosen})
+    _read(evaluation, items, selection, pool)
+    starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
+    evaluation.runs = {name: {} for name in (*names, *others)}
+    _read_results(evaluation, others, starts, protocol == VOT)
+    work = [
+        Job(entrant, sequence, start, protocol == VOT)
+        for entrant in entrants
+        for sequence in evaluation.sequences
+        for start in starts[sequence.name]
+    ]
+    if work:
+        _run(evaluation, work, _shared_out(pool, len(work), jobs, context.meta["threads"]))
+    for warning in dict.fromkeys(evaluation.warnings):
+        click.echo(f"Warning: {warning}", err=True)
+    if evaluation.sequences:
+        _print(summary := evaluation.summary())
+        if output:
+            _save(evaluation, summary, names, output, pool)
+    if evaluation.skipped:
+        causes = (f"{name}: {cause}" for name, cause in evaluation.skipped.items())
+        raise click.ClickException("left out of the scores:\n" + "\n".join(causes))
+
+
+def _selection(items: int, topic: str, stretch: Stretch, labels: str, box: str | None) -> Selection:
+    if box and labels:
+        raise ValueError("give --box or --labels, not both")
+    if labels and Path(labels).is_file():
+        if items > 1:
+            raise ValueError("a --labels file is for one source; put NAME.labels.csv beside each")
+        labels = str(Path(labels).resolve())
+    return Selection(topic, stretch, labels, as_box(box) if box else None)
+
+
+def _other_trackers(
+    results: tuple[str, ...], taken: list[str], is_for_one_source: bool
+) -> dict[str, ResultFiles]:
+    others: dict[str, ResultFiles] = {}
+    for each in results:
+        name, _, place = ("", "", each) if Path(each).exists() else each.partition("=")
+        path = Path(place or each).expanduser()
+        files = ResultFiles(path, is_for_one_source)
+        if (name := name or source_base(path).name) in (*taken, *others):
+            raise ValueError(f"two trackers are called {name}; give --results NAME={path}")
+        others[name] = files
+    return others
+
+
+def _read(evaluation: Evaluation, items: list[Path], selection: Selection, pool: Pool) -> None:
+    found = []
+    for item, done in with_progress(read_items(items, selection, pool), "Reading", len(items)):
+        evaluation.warnings += done.warnings
+        found += [(item, sequence) for sequence in done.value or ()]
+        if done.fault:
+            evaluation.skipped[str(item)] = done.fault
+    evaluation.sequences = natsorted(with_own_names(found), key=lambda each: each.name)
+
+
+def _read_results(
+    evaluation: Evaluation, others: dict[str, ResultFiles], starts: Starts, restarts: bool
+) -> None:
+    for tracker, files in others.items():
+        sequences = evaluation.sequences
+        read = partial(files.runs, starts, restarts)
+        for sequence, done in zip(sequences, Pool(1).map(read, sequences), strict=True):
+            evaluation.take(tracker, sequence.name, done.value, done.fault, done.warnings)
+
+
+def _shared_out(pool: Pool, runs: int, processes: int | None, threads: int | None) -> Pool:
+    """All cores in use: a process each, or several threads if there are few runs."""
+    if pool.cluster:
+        return replace(pool, threads=threads or 1)
+    processes = processes or max(min(joblib.cpu_count() // (threads or 1), runs), 1)
+    threads = threads or max(joblib.cpu_count() // processes, 1)
+    return replace(pool, processes=processes, threads=threads)
+
+
+def _run(evaluation: Evaluation, work: list[Job], pool: Pool) -> None:
+    outcomes = run_jobs(work, pool.processes, pool.threads, pool.cache_folder, pool.cluster)
+    cached = 0
+    for job, outcome in zip(work, with_progress(outcomes, "Evaluating", len(work)), strict=True):
+        run, was_cached, fault, warnings = outcome
+        cached += was_cached
+        evaluation.take(
+            job.entrant.options.tracker, job.sequence.name, run and [run], fault, warnings
+        )
+    method = f"{len(work)} runs on {pool.threads} thread(s) each, {cached} of them from the cache"
     click.echo(method, err=True)
-    whole = {
-        tracker: {name: each for name, each in by_sequence.items() if name not in faults}
-        for tracker, by_sequence in runs.items()
-    }
-    return whole, [f"{name}: {fault}" for name, fault in faults.items()]
 
 
-def _print(runs: Runs) -> None:
-    def row(sequence: str, tracker: str, selected: list[list[Run]]) -> list[str]:
-        auc, precision, milliseconds = score(selected)
-        return [sequence, tracker, f"{auc:.3f}", f"{precision:.3f}", f"{milliseconds:.2f}"]
+def _print(summary: dict[str, Any]) -> None:
+    trackers = {name: summary["trackers"][name] for name in summary["ranking"]}
+    columns, sequences = columns_of(trackers.values()), summary["moments"]
 
-    sequences = list(next(iter(runs.values())))
-    rows = [row(name, tracker, [runs[tracker][name]]) for name in sequences for tracker in runs]
-    means = [row(f"mean of {len(sequences)}", name, [*runs[name].values()]) for name in runs]
-    figures = ["success AUC", "precision@20", "ms a frame"]
-    print_table(["sequence", "tracker"], figures, [*rows, [], *means])
+    def row(sequence: str, tracker: str, figures: Figures) -> list[str]:
+        return [sequence, tracker, *(column.text(figures) for column in columns)]
+
+    rows = [
+        row(s, name, each["sequences"][s]) for s in sequences for name, each in trackers.items()
+    ]
+    total = f"{'all' if summary['protocol'] == VOT else 'mean of'} {len(sequences)}"
+    means = [row(total, name, figures) for name, figures in trackers.items()]
+    print_table(["sequence", "tracker"], [each.heading for each in columns], [*rows, [], *means])
 
 
-def _save(runs: Runs, folder: Path, method: dict[str, Any]) -> None:
-    scores = {
-        tracker: {
-            **score(by_sequence.values())._asdict(),
-            "sequences": {name: score([each])._asdict() for name, each in by_sequence.items()},
-        }
-        for tracker, by_sequence in runs.items()
-    }
-    texts = {
-        folder / tracker / f"{name}{f'.{number}' * (len(each) > 1)}.txt": format_boxes(run.boxes)
-        for tracker, by_sequence in runs.items()
-        for name, each in by_sequence.items()
-        for number, run in enumerate(each, 1)
-    }
-    texts[folder / _SCORES] = json.dumps({**method, "trackers": scores}, indent=2) + "\n"
-    for path, text in texts.items():
-        with whole_file(path, overwrite=True) as draft:
-            draft.write_text(text)
+def _save(
+    evaluation: Evaluation, summary: dict[str, Any], ours: list[str], folder: Path, pool: Pool
+) -> None:
+    from struck_ros.report import details, page  # matplotlib is slow to import
+
+    subjects = page.subjects(evaluation, summary)
+    drawn = with_progress(pool.map(details.details, subjects), "Drawing", len(subjects))
+    by_name = {each.sequence.name: done for each, done in zip(subjects, drawn, strict=True)}
+    report = Path(PAGE), page.render(summary, by_name)
+    write_all(folder, chain([report], score_files(summary), box_files(evaluation, ours)))
+    click.echo(f"Wrote {folder / PAGE}", err=True)

@@ -2,27 +2,47 @@
 
 from __future__ import annotations
 
+import signal
+import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from struck_ros.cli.bench import bench
-from struck_ros.cli.demo import demo
-from struck_ros.cli.evaluate import evaluate
-from struck_ros.cli.track import track
 from struck_ros.errors import USER_ERRORS
+
+# Each is the name of a module and of its function. Only the one in use is imported.
+_MODULES = {
+    "demo": "demo",
+    "track": "track",
+    "label": "label",
+    "eval": "evaluate",
+    "convert": "convert",
+    "bench": "bench",
+}
 
 
 class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        module = _MODULES.get(name)
+        return getattr(import_module(f"struck_ros.cli.{module}"), module) if module else None
+
     def invoke(self, context: click.Context) -> Any:
+        # Unwinding removes the drafts, as it does after Ctrl-C.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(context)
         except BrokenPipeError:
             raise  # click ends quietly, as `struck track | head` should
         except USER_ERRORS as error:
             raise click.ClickException(str(error)) from error
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
 
-@click.group(cls=_Commands, commands=[demo, track, evaluate, bench])
+@click.group(cls=_Commands)
 def main() -> None:
     """Mark any object in a camera image and follow it."""

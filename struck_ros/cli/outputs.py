@@ -1,33 +1,25 @@
-"""Output files that appear whole or not at all."""
+"""What the commands write: videos, and nothing in the place of an input."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
-
-def refuse_existing(path: Path, overwrite: bool) -> None:
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists; give --overwrite to replace it")
+from struck_ros.files import whole_file
+from struck_ros.sources.bags.finding import METADATA
 
 
-@contextmanager
-def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
-    """A draft's path. The draft takes the place of `path` if the block ends without an error."""
-    refuse_existing(path, overwrite)
-    if path.exists() and not path.is_file():
-        raise OSError(f"cannot write {path}: it is not a regular file")
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".struck-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        draft.replace(path)
+def refuse_clashes(inputs: list[Path], outputs: list[Path | None]) -> None:
+    """Not even --overwrite lets an output take the place of an input, or of another output."""
+    places = [path.resolve() for path in outputs if path]
+    held = {each for path in map(Path.resolve, inputs) for each in (path, path.parent)}
+    is_metadata = any(place.name == METADATA for place in places)
+    if len(set(places)) < len(places) or held.intersection(places) or is_metadata:
+        raise ValueError("the source and the outputs must be different files")
 
 
 @contextmanager

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import csv
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import click
 
-from struck_ros.cli.common import PATH, overwrite_option, tracker_options, with_progress
-from struck_ros.cli.outputs import video_file, whole_file
+from struck_ros.cli.common import (
+    PATH,
+    overwrite_option,
+    source_options,
+    tracker_options,
+    with_progress,
+)
+from struck_ros.cli.outputs import refuse_clashes, video_file
 from struck_ros.drawing.overlay import draw_overlay
+from struck_ros.files import whole_file
 from struck_ros.geometry import Box, as_box
-from struck_ros.sources import Frame, Source
+from struck_ros.sources import Frame
+from struck_ros.sources.footage import Shot, Stretch
 from struck_ros.sources.opening import open_source
+from struck_ros.sources.stamped import TRACK_COLUMNS, label_row
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.target import Estimate
+from struck_ros.trackers.confidence import LIKELY
 
-_COLUMNS = ("frame", "stamp", "id", "x", "y", "width", "height", "confidence", "state")
+Estimates = Mapping[str, Estimate]
 
 
 @click.command()
@@ -33,49 +44,82 @@ _COLUMNS = ("frame", "stamp", "id", "x", "y", "width", "height", "confidence", "
     metavar="X,Y,W,H",
     help="A target on the first frame; may be given several times.",
 )
+@click.option("--id", "ids", multiple=True, help="A name for each --box.  [default: 1, 2, ...]")
+@source_options
 @click.option("--output", type=PATH, help="The CSV file to write.  [default: standard output]")
 @click.option("--video", type=PATH, help="An MP4 video of the boxes to write.")
+@click.option("--bag", type=PATH, help="A bag of the boxes to write: an .mcap file or a folder.")
 @overwrite_option
 @tracker_options()
 def track(
     source: Path,
     boxes: tuple[str, ...],
+    ids: tuple[str, ...],
+    topic: str,
+    start: float,
+    end: float,
     output: Path | None,
     video: Path | None,
+    bag: Path | None,
     overwrite: bool,
     **options: Any,
 ) -> None:
-    """Follow objects through a video or a folder of images."""
-    first_boxes, frames = [as_box(box) for box in boxes], open_source(source)
-    paths = [path.resolve() for path in (source, output, video) if path]
-    if len(set(paths)) < len(paths):
-        raise ValueError("SOURCE, --output and --video must be different files")
+    """Follow objects through a bag, a video or a folder of images."""
+    first_boxes, frames = _named(boxes, ids), open_source(source, topic, Stretch(start, end))
+    refuse_clashes([source, *frames.files], [output, video, bag])
     with ExitStack() as files:
         table = sys.stdout
         if output:
             draft = files.enter_context(whole_file(output, overwrite))
-            table = files.enter_context(draft.open("w", newline=""))
+            table = files.enter_context(draft.open("w", newline="", encoding="utf-8"))
+        record = files.enter_context(_tracks_bag(bag, overwrite)) if bag else None
         append = files.enter_context(video_file(video, frames.rate, overwrite)) if video else None
-        rows = csv.writer(table, lineterminator="\n")
-        results = follow(MultiTracker(**options), frames, first_boxes)
+        rows, targets = csv.writer(table, lineterminator="\n"), MultiTracker(**options)
+        shots = frames.decoded()
         # A progress bar would be drawn in among the rows on a terminal.
-        shown = with_progress(results, "Tracking", frames.length) if output else results
-        for index, (frame, estimates) in enumerate(shown):
+        shown = shots if table.isatty() else with_progress(shots, "Tracking", frames.length)
+        for index, (shot, frame) in enumerate(shown):
+            estimates = follow(targets, frame, {} if index else first_boxes)
             if index == 0:
-                rows.writerow(_COLUMNS)
+                rows.writerow(TRACK_COLUMNS)
             for id, (box, confidence, state) in estimates.items():
-                place = (f"{value:.2f}" for value in box)
-                rows.writerow([index, f"{frame.stamp:.6f}", id, *place, f"{confidence:.3f}", state])
+                place = label_row(frame.stamp, id, box)
+                rows.writerow([shot.number, *place, f"{confidence:.3f}", state])
+            if record:
+                record(shot, estimates)
             if append:
                 append(draw_overlay(frame.image, estimates))
+        table.flush()  # A full disk shows here, before any earlier file is replaced.
 
 
-def follow(
-    targets: MultiTracker, frames: Source, boxes: Sequence[Box]
-) -> Iterator[tuple[Frame, dict[str, Estimate]]]:
-    """Start the boxes on the first frame, and give every frame with its estimates."""
-    for index, frame in enumerate(frames):
-        targets.update(*frame)
-        for box in boxes if index == 0 else ():
-            targets.add(frame.image, box)
-        yield frame, targets.estimates
+def follow(targets: MultiTracker, frame: Frame, new_boxes: Mapping[str, Box]) -> Estimates:
+    """One frame, as the node takes it: the targets move, and then the new ones start."""
+    targets.update(*frame)
+    for id, box in new_boxes.items():
+        targets.add(frame.image, box, id)
+    return targets.estimates
+
+
+def _named(boxes: Sequence[str], ids: Sequence[str]) -> dict[str, Box]:
+    if ids and not len(boxes) == len(ids) == len(set(ids) - {""}):
+        raise ValueError("give no --id, or a different one for each --box")
+    return dict(zip(ids or map(str, count(1)), map(as_box, boxes), strict=False))
+
+
+@contextmanager
+def _tracks_bag(path: Path, overwrite: bool) -> Iterator[Callable[[Shot, Estimates], None]]:
+    """A function that writes what the node would publish, at the frame's own log time."""
+    # rosbags is slow to import.
+    from struck_ros.sources.bags import composing
+    from struck_ros.sources.bags.detections import TRACKS_TOPIC
+    from struck_ros.sources.bags.writing import bag_file
+
+    def record(shot: Shot, estimates: Estimates) -> None:
+        header = composing.header(shot.stamp, shot.frame_id)
+        likely = {id: (box, score) for id, (box, score, _) in estimates.items() if score > LIKELY}
+        bag.write(TRACKS_TOPIC, shot.logged, composing.detections(header, likely))
+        outlines = composing.outlines(header, [box for box, _ in likely.values()])
+        bag.write("/tracker/outlines", shot.logged, outlines)
+
+    with bag_file(path, overwrite) as bag:
+        yield record

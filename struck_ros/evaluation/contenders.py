@@ -57,8 +57,12 @@ class Entrant:
         if self.options.tracker in _OPENCV_CLASSES:
             return self.options.tracker, *shared
         weights = self.options.weights and _digest(Path(self.options.weights).expanduser())
-        code = _digest(*sorted(Path(struck_ros.__file__).parent.rglob("*.py")))
-        return self, weights, code, version("numba"), *shared
+        return self, weights, code_digest(), version("numba"), *shared
+
+
+@cache
+def code_digest() -> str:
+    return _digest(*sorted(Path(struck_ros.__file__).parent.rglob("*.py")))
 
 
 @cache

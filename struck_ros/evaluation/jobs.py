@@ -1,77 +1,73 @@
-"""Many runs, spread over processes, and kept on disk so that none is made twice."""
+"""The runs of an evaluation, as work for a `Pool`."""
 
 from __future__ import annotations
 
 import hashlib
+import threading
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
-import joblib
-
-from struck_ros.errors import USER_ERRORS
-from struck_ros.evaluation.contenders import Entrant
+from struck_ros.evaluation.contenders import Contender, Entrant
+from struck_ros.evaluation.pool import Pool, file_versions
 from struck_ros.evaluation.protocols import Start
-from struck_ros.evaluation.runs import Run, run_tracker
+from struck_ros.evaluation.restarts import run_with_restarts
+from struck_ros.evaluation.runs import Run, run_tracker, scored_truth
 from struck_ros.ops.threads import limit_threads
-from struck_ros.sources.folder import ImageFiles
-from struck_ros.sources.otb import LabelledSequence
+from struck_ros.sources.sequence import LabelledSequence
+
+_last_used = threading.local()  # A Dask worker may run several jobs at once.
 
 
 class Job(NamedTuple):
     entrant: Entrant
     sequence: LabelledSequence
     start: Start
+    restarts: bool = False  # after each failure
 
 
 class Outcome(NamedTuple):
     run: Run | None
     was_cached: bool = False
     fault: str = ""  # why there is no run
+    warnings: tuple[str, ...] = ()
 
 
 def run_jobs(
-    jobs: Sequence[Job], processes: int, threads: int, cache_folder: Path | None
+    jobs: Sequence[Job], processes: int, threads: int, cache_folder: Path | None, cluster: str = ""
 ) -> Iterator[Outcome]:
     """The outcomes in the order of the jobs. `threads` is per process."""
-    calls = (joblib.delayed(_outcome)(job, threads, cache_folder) for job in jobs)
-    with joblib.parallel_config("loky", inner_max_num_threads=threads):
-        yield from joblib.Parallel(processes, return_as="generator", batch_size=1)(calls)
+    contents = cache(_content)
+
+    def depends_on(job: Job) -> object:
+        return job.entrant.identity(), threads, contents(job.sequence), job.start, job.restarts
+
+    pool = Pool(processes, threads, cache_folder, cluster)
+    return (Outcome(*done) for done in pool.map(partial(_run, threads), jobs, depends_on))
 
 
-def _outcome(job: Job, threads: int, cache_folder: Path | None) -> Outcome:
+def _run(threads: int, job: Job) -> Run:
     limit_threads(threads)
-    remembered = joblib.Memory(cache_folder, verbose=0).cache(_run, ignore=["job"])
-    try:
-        key = _fingerprint(job, threads)
-        was_cached = remembered.check_call_in_cache(key, job)
-        return Outcome(Run(*remembered(key, job)), was_cached)
-    except (*USER_ERRORS, cv2.error) as error:
-        return Outcome(None, fault=str(error))
+    tracker, sequence = _tracker(job.entrant), job.sequence.since(job.start.frame)
+    if job.restarts:
+        return run_with_restarts(tracker, sequence)
+    run = run_tracker(tracker, sequence.frames, sequence.truth, job.start.box)
+    if len(run.boxes) != len(run.truth):
+        raise ValueError(f"read {len(run.boxes)} frames for {len(run.truth)} labels")
+    return run._replace(truth=scored_truth(sequence))
 
 
-def _run(fingerprint: str, job: Job) -> tuple[Any, ...]:
-    return tuple(run_tracker(_tracker(job.entrant), *_stretch(job), job.start.box))
+def _tracker(entrant: Entrant) -> Contender:
+    if getattr(_last_used, "identity", None) != (identity := entrant.identity()):
+        _last_used.tracker, _last_used.identity = entrant.create(), identity
+    return _last_used.tracker
 
 
-_tracker = lru_cache(maxsize=1)(Entrant.create)
-
-
-def _stretch(job: Job) -> tuple[ImageFiles, Any]:
-    frames, first = job.sequence.frames, job.start.frame
-    return ImageFiles(frames.files[first:], frames.rate), job.sequence.truth[first:]
-
-
-def _fingerprint(job: Job, threads: int) -> str:
-    """Everything that a run's boxes and times depend on."""
-    frames, truth = _stretch(job)
-    files = [(str(file), *_version(file)) for file in frames.files]
-    parts = job.entrant.identity(), threads, files, truth.tolist(), tuple(job.start.box)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _version(file: Path) -> tuple[int, int]:
-    status = file.stat()
-    return status.st_size, status.st_mtime_ns
+def _content(sequence: LabelledSequence) -> object:
+    """Everything in a sequence that a run depends on."""
+    arrays = sequence.truth, sequence.labelled, sequence.corners, *sequence.timeline
+    labels = hashlib.sha256(b"".join(each.tobytes() for each in arrays if each is not None))
+    frames = sequence.frames
+    return replace(frames, files=[]), file_versions(frames.files), labels.hexdigest()

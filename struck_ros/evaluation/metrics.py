@@ -1,21 +1,38 @@
-"""The Object Tracking Benchmark's scores. Frames on which the truth is NaN do not count."""
+"""The Object Tracking Benchmark's scores.
+
+Frames on which the truth is NaN do not count. A box that is NaN is a miss.
+"""
 
 import numpy as np
 
 from struck_ros.geometry import centre_distance, overlap
 
 OVERLAP_THRESHOLDS = np.linspace(0, 1, 21)
+DISTANCE_THRESHOLDS = np.arange(51)  # pixels
 PRECISION_PIXELS = 20
 
 
+def success_curve(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each threshold, the share of frames that overlap by more than it."""
+    return (overlap(*_labelled(boxes, truth))[:, None] > OVERLAP_THRESHOLDS).mean(axis=0)
+
+
+def precision_curve(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each threshold, the share of frames whose centre is within it."""
+    return (centre_distance(*_labelled(boxes, truth))[:, None] <= DISTANCE_THRESHOLDS).mean(axis=0)
+
+
 def success_auc(boxes: np.ndarray, truth: np.ndarray) -> float:
-    """The mean, over the thresholds, of the share of frames that overlap by more than it."""
-    return float((overlap(*_labelled(boxes, truth))[:, None] > OVERLAP_THRESHOLDS).mean())
+    return float(success_curve(boxes, truth).mean())
 
 
 def precision(boxes: np.ndarray, truth: np.ndarray) -> float:
-    """The share of frames whose centre is within 20 pixels."""
-    return float((centre_distance(*_labelled(boxes, truth)) <= PRECISION_PIXELS).mean())
+    return float(precision_curve(boxes, truth)[PRECISION_PIXELS])
+
+
+def overlaps(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Each frame's; NaN where it does not count."""
+    return np.where(np.isnan(truth[:, 0]), np.nan, np.nan_to_num(overlap(boxes, truth)))
 
 
 def _labelled(boxes: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The Object Tracking Benchmark's three ways to start a tracker on a sequence."""
+"""The Object Tracking Benchmark's three ways to start a tracker on a sequence, and VOT's."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from struck_ros.geometry import Box
+
+VOT = "vot"
 
 _STARTS = 20
 _SHORTEST_RUN = 20  # frames
@@ -47,4 +49,5 @@ PROTOCOLS: dict[str, Callable[[np.ndarray, int | None], list[Start]]] = {
     "ope": one_pass,
     "tre": later_starts,
     "sre": shifted_starts,
+    VOT: one_pass,  # and again after each failure: see `restarts`
 }

@@ -12,13 +12,33 @@ from struck_ros.evaluation.contenders import Contender
 from struck_ros.evaluation.metrics import precision, success_auc
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
+from struck_ros.sources.sequence import LabelledSequence
+
+
+class Restarts(NamedTuple):
+    """What VOT's protocol adds to a run. Frames are counted from the run's first."""
+
+    starts: list[int]
+    failures: list[int]
+    overlaps: np.ndarray  # with the rotated truth, inside the frame; NaN where there is none
+
+
+class Delivery(NamedTuple):
+    """How a node that was recorded kept up."""
+
+    dropped_frames: int
+    latencies: np.ndarray  # seconds from each answered frame to its boxes
 
 
 class Run(NamedTuple):
-    boxes: np.ndarray  # the best guess, on lost frames too
+    boxes: np.ndarray  # the best guess, on lost frames too; NaN where there is none
     truth: np.ndarray
     start_seconds: float
     frame_seconds: np.ndarray  # of each update: with learning, without decoding
+    confidence: np.ndarray | None = None
+    states: np.ndarray | None = None  # as text; empty on frames with none
+    restarts: Restarts | None = None
+    delivery: Delivery | None = None
 
 
 class Score(NamedTuple):
@@ -31,7 +51,7 @@ def run_tracker(
     tracker: Contender, frames: Iterable[Frame], truth: np.ndarray, first_box: Box | None = None
 ) -> Run:
     """As in the benchmark, the first frame counts as right even if `first_box` is off."""
-    boxes, seconds = [], []
+    boxes, beliefs, seconds = [], [], []
     for index, (image, stamp) in enumerate(frames):
         began = perf_counter()
         found = (
@@ -39,15 +59,29 @@ def run_tracker(
         )
         seconds.append(perf_counter() - began)
         boxes.append(found.box if index else truth[0])
-    return Run(np.array(boxes), truth, seconds[0], np.array(seconds[1:]))
+        beliefs.append((found.confidence, str(found.state)))
+    confidence, states = map(np.array, zip(*beliefs, strict=True))
+    return Run(np.array(boxes), truth, seconds[0], np.array(seconds[1:]), confidence, states)
+
+
+def scored_truth(sequence: LabelledSequence) -> np.ndarray:
+    """Among a few key frames, the first box would be too large a gift, so it does not count."""
+    truth = sequence.truth.copy()
+    if not sequence.labelled.all():
+        truth[0] = np.nan
+    return truth
+
+
+def pooled(runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes and the truth of all frames of the runs."""
+    return np.concatenate([run.boxes for run in runs]), np.concatenate([run.truth for run in runs])
 
 
 def score(sequences: Iterable[Sequence[Run]]) -> Score:
     """Each sequence weighs the same in the accuracy, and within it each frame of its runs."""
     accuracies, times = [], []
     for runs in sequences:
-        boxes = np.concatenate([run.boxes for run in runs])
-        truth = np.concatenate([run.truth for run in runs])
+        boxes, truth = pooled(runs)
         accuracies.append((success_auc(boxes, truth), precision(boxes, truth)))
         times += [run.frame_seconds for run in runs]
     auc, within = np.mean(accuracies, axis=0).tolist()

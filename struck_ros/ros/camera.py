@@ -13,17 +13,19 @@ from sensor_msgs.msg import CompressedImage, Image
 _DEPTH = 5
 
 
+def image_topic(node: Node, transport: str) -> str:
+    # Resolved first, so that remapping `image` moves `image/compressed` too.
+    base = str(node.resolve_topic_name("image"))
+    return base if transport == "raw" else f"{base.removesuffix('/compressed')}/compressed"
+
+
 class Camera:
     """Best effort loses most large frames, and reliable cannot hear a best-effort publisher."""
 
     def __init__(self, node: Node, transport: str, receive: Callable[[Any], None]) -> None:
         self._node, self._receive = node, receive
         self._type = Image if transport == "raw" else CompressedImage
-        # Resolved first, so that remapping `image` moves `image/compressed` too.
-        base = node.resolve_topic_name("image")
-        self.topic = (
-            base if transport == "raw" else f"{base.removesuffix('/compressed')}/compressed"
-        )
+        self.topic = image_topic(node, transport)
         self.publishers: list[Any] = []
         self._subscribe(ReliabilityPolicy.RELIABLE)
 

@@ -20,8 +20,9 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from struck_ros.ros.messages import decode, image_message
+from struck_ros.ros.messages import image_message
 from struck_ros.ros.transport import use_large_image_profile
+from struck_ros.sources.messages import decode
 from struck_ros.sources.scene import Scene
 
 _TOPICS = ("overlay", "support_vectors")

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
-from vision_msgs.msg import BoundingBox2D, Detection2D, Detection2DArray, ObjectHypothesisWithPose
+from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from struck_ros.geometry import Box
-from struck_ros.sources.pixels import decode_compressed, decode_raw
-from struck_ros.targets.frames import checked_frame
 from struck_ros.targets.target import Estimate
 from struck_ros.trackers.confidence import LIKELY, State
 
@@ -25,27 +20,10 @@ _LEVELS = {State.TRACKING: OK, State.UNCERTAIN: WARN, State.LOST: ERROR}
 _bridge = CvBridge()
 
 
-def seconds(stamp: Time) -> float:
-    return float(stamp.sec + stamp.nanosec * 1e-9)
-
-
-def decode(message: Image | CompressedImage) -> np.ndarray:
-    is_raw = isinstance(message, Image)
-    return checked_frame(decode_raw(message) if is_raw else decode_compressed(message.data))
-
-
 def image_message(picture: np.ndarray, header: Header) -> Image:
     message = _bridge.cv2_to_imgmsg(picture, "bgr8")
     message.header = header
     return message
-
-
-def upright_box(bbox: BoundingBox2D) -> Box:
-    """A box's upright bounds. A NaN anywhere gives a box that the tracker refuses."""
-    theta = bbox.center.theta if math.isfinite(bbox.center.theta) else math.nan
-    cos, sin = abs(math.cos(theta)), abs(math.sin(theta))
-    width, height, centre = abs(bbox.size_x), abs(bbox.size_y), bbox.center.position
-    return Box.around(centre.x, centre.y, width * cos + height * sin, width * sin + height * cos)
 
 
 def tracks_message(header: Header, estimates: Mapping[str, Estimate]) -> Detection2DArray:

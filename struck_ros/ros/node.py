@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import time
-from array import array
 from contextlib import ExitStack
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_msgs.msg import Header, String
@@ -16,15 +14,15 @@ from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
 
 from struck_ros.geometry import as_box
-from struck_ros.options import describe
 from struck_ros.ros import messages
 from struck_ros.ros.camera import Camera
 from struck_ros.ros.health import Health
-from struck_ros.ros.options import NodeOptions, typed
+from struck_ros.ros.options import NodeOptions
 from struck_ros.ros.pictures import Pictures
-from struck_ros.ros.process import spin
+from struck_ros.ros.process import declare_options, spin
 from struck_ros.ros.requests import AddRequest
 from struck_ros.ros.worker import Outcome, Processed, Worker
+from struck_ros.sources.messages import seconds, upright_box
 from struck_ros.targets.multi_tracker import MultiTracker
 
 _DEPTH = 10
@@ -37,7 +35,7 @@ class TrackerNode(Node):
     def __init__(self) -> None:
         self._threads = ExitStack()
         super().__init__("tracker")
-        self._options = options = self._declare_options()
+        self._options = options = declare_options(self, NodeOptions)
         self._targets = MultiTracker(**options.for_tracker())
         self._targets.warm_up()
         self._header = Header()
@@ -92,16 +90,6 @@ class TrackerNode(Node):
             text = f"Skipped a frame: {cause}"
             self.get_logger().warning(text, throttle_duration_sec=_WARNING_INTERVAL)
 
-    def _declare_options(self) -> NodeOptions:
-        values = {}
-        for name, default, description in describe(NodeOptions):
-            about = ParameterDescriptor(
-                description=description, read_only=True, dynamic_typing=True
-            )
-            value: Any = self.declare_parameter(name, default, about).value
-            values[name] = list(value) if isinstance(value, array) else value
-        return NodeOptions(**typed(values))
-
     def _on_image(self, message: Any) -> None:
         self._last_image_at, self._camera_stopped = time.monotonic(), False
         self._worker.receive(message)
@@ -110,8 +98,8 @@ class TrackerNode(Node):
         self._worker.add(
             AddRequest(
                 detection.id,
-                messages.upright_box(detection.bbox),
-                messages.seconds(message.header.stamp) or messages.seconds(detection.header.stamp),
+                upright_box(detection.bbox),
+                seconds(message.header.stamp) or seconds(detection.header.stamp),
             )
             for detection in message.detections
         )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from struck_ros.geometry import as_box, shape_fault
 from struck_ros.options import TrackerOptions, describe, option
+from struck_ros.sources.options import SourceOptions
 
 _KINDS = {int: "a whole number", float: "a number"}
 
@@ -33,9 +35,21 @@ class NodeOptions(TrackerOptions):
         return {each.name: getattr(self, each.name) for each in fields(TrackerOptions)}
 
 
-def typed(values: Mapping[str, Any]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class PlayerOptions(SourceOptions):
+    bag: str = option("", "A bag to play to the node, with simulated time.")
+    rate: float = option(1.0, "Its speed; 0 sends each frame once the last has been answered.")
+    record: str = option("", "A bag to write the node's tracks to: an .mcap file or a folder.")
+    image_transport: str = option("raw", "As the node's.")
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate < math.inf:
+            raise ValueError(f"rate must be a number from zero up; got {self.rate}")
+
+
+def typed(values: Mapping[str, Any], options: type = NodeOptions) -> dict[str, Any]:
     """Each value in its parameter's type: 15 for 15.0, text for numbers, a YAML list for a box."""
-    kinds: dict[str, type] = {name: type(default) for name, default, _ in describe(NodeOptions)}
+    kinds: dict[str, type] = {name: type(default) for name, default, _ in describe(options)}
     result = {}
     for name, value in values.items():
         text = ",".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from struck_ros.ros.history import Arrival, History
-from struck_ros.ros.messages import decode, seconds
 from struck_ros.ros.requests import MAX_WAITING, AddRequest
+from struck_ros.sources.messages import decode, seconds
 from struck_ros.targets.multi_tracker import MultiTracker
 
 _REQUEST_BUDGET = 0.01  # seconds a frame, after which no further target is started

@@ -4,39 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 from natsort import natsorted, ns
 
-from struck_ros.sources import Frame
+from struck_ros.sources.footage import USUAL_RATE, Footage, Shot
+from struck_ros.sources.messages import SECOND
 from struck_ros.sources.pixels import decode_compressed
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
 @dataclass(frozen=True)
-class ImageFiles:
-    files: list[Path]
-    rate: float = 30.0
+class ImageFiles(Footage):
+    rate: float = USUAL_RATE
 
     @property
-    def length(self) -> int:
+    def total(self) -> int:
         return len(self.files)
 
-    def __iter__(self) -> Iterator[Frame]:
-        for index, file in enumerate(self.files):
-            try:
-                image = decode_compressed(np.fromfile(file, np.uint8))
-            except (ValueError, cv2.error) as error:
-                raise ValueError(f"cannot read {file} as an image ({error})") from error
-            yield Frame(image, index / self.rate)
+    def all_shots(self) -> Iterator[Shot]:
+        for number, file in enumerate(self.files):
+            stamp = round(number * SECOND / self.rate)
+            yield Shot(number, stamp, stamp, partial(_read_image, file))
+
+
+def _read_image(file: Path) -> np.ndarray:
+    try:
+        return decode_compressed(np.fromfile(file, np.uint8))
+    except ValueError as error:
+        raise ValueError(f"cannot read {file} as an image ({error})") from error
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images in a folder, or in its `img` folder, in natural order."""
-    folder = folder / "img" if (folder / "img").is_dir() else folder
+    """The images in a folder, or in its `img` or (VOT's) `color` folder, in natural order."""
+    folder = next(filter(Path.is_dir, (folder / "img", folder / "color")), folder)
     images = [
         file
         for file in folder.iterdir()

@@ -48,7 +48,10 @@ def decode_raw(message: Any) -> np.ndarray:
 def decode_compressed(data: Any) -> np.ndarray:
     """A grey or BGR array from the bytes of a JPEG, PNG or other image file."""
     flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if len(data) else None
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error:  # no bytes, or a size that cannot be right
+        image = None
     if image is None:
         raise ValueError("the compressed image is broken or of an unknown format")
     return image

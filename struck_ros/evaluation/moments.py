@@ -1,0 +1,55 @@
+"""The stretches of a sequence that deserve a look."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from struck_ros.evaluation.metrics import overlaps
+from struck_ros.evaluation.runs import Run
+from struck_ros.geometry import overlap
+from struck_ros.trackers.confidence import State
+
+FAILURE, LOST, DISAGREEMENT = "failure", "lost", "disagreement"
+APART = 0.1  # Boxes that overlap by less are on different things.
+
+
+class Moment(NamedTuple):
+    kind: str
+    trackers: tuple[str, ...]
+    first: int  # frames, counted from the sequence's first
+    last: int
+
+
+def frame_overlaps(run: Run) -> np.ndarray:
+    return run.restarts.overlaps if run.restarts else overlaps(run.boxes, run.truth)
+
+
+def find_moments(runs: Mapping[str, Run]) -> list[Moment]:
+    """From one run per tracker, each over the whole sequence; in order of time."""
+    moments = []
+    for name, run in runs.items():
+        if run.restarts:
+            failures = [(frame, frame) for frame in run.restarts.failures]
+        else:
+            measured = np.flatnonzero(~np.isnan(run.truth[:, 0]))
+            spans = _spans(frame_overlaps(run)[measured] < APART)
+            failures = [(int(measured[first]), int(measured[last])) for first, last in spans]
+        moments += [Moment(FAILURE, (name,), *span) for span in failures]
+        if run.states is not None:
+            moments += [
+                Moment(LOST, (name,), *span) for span in _spans(run.states == State.LOST.value)
+            ]
+    for (one, first), (other, second) in combinations(runs.items(), 2):
+        apart = overlap(first.boxes, second.boxes) < APART
+        moments += [Moment(DISAGREEMENT, (one, other), *span) for span in _spans(apart)]
+    return sorted(moments, key=lambda moment: moment.first)
+
+
+def _spans(flags: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last index of each unbroken run of True."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return [(first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]

@@ -1,0 +1,145 @@
+"""Calls spread over processes or a Dask cluster, and kept on disk so that none is made twice."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import pickle
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import joblib
+
+from struck_ros.errors import USER_ERRORS
+from struck_ros.evaluation.contenders import code_digest
+from struck_ros.files import whole_file
+
+_log = logging.getLogger(__name__)
+
+
+class Done(NamedTuple):
+    value: Any  # None if there is a fault
+    was_cached: bool = False
+    fault: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pool:
+    processes: int
+    threads: int = 1  # per process
+    cache_folder: Path | None = None
+    cluster: str = ""  # a Dask scheduler's address, which takes the place of the processes
+
+    def map(
+        self,
+        function: Callable[[Any], Any],
+        items: Sequence[Any],
+        depends_on: Callable[[Any], object] | None = None,
+    ) -> Iterator[Done]:
+        """The results in order. One is reused while its `depends_on` has the same `repr`."""
+        with self._backend() as machines:
+            places = [self._place(item, depends_on, machines) for item in items]
+            ready = {index: done for index, place in enumerate(places) if (done := _recall(place))}
+            calls = [
+                joblib.delayed(_attempt)(function, item, index)
+                for index, item in enumerate(items)
+                if index not in ready
+            ]
+            workers = -1 if self.cluster else self.processes if len(calls) > 1 else 1
+            parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+            finished = parallel(calls) if calls else iter(())
+            for wanted in range(len(items)):
+                while wanted not in ready:
+                    index, ready[index] = next(finished)
+                    _remember(places[index], ready[index])
+                yield ready.pop(wanted)
+            next(finished, None)  # lets joblib tidy up
+
+    @contextmanager
+    def _backend(self) -> Iterator[object]:
+        """Gives what a result's boxes and times depend on beyond this process."""
+        if not self.cluster:
+            with joblib.parallel_config("loky", inner_max_num_threads=self.threads):
+                yield None
+            return
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise ImportError("--cluster needs Dask. Run: pip install distributed") from error
+        with Client(self.cluster) as client, joblib.parallel_config("dask"):
+            installs = set(client.run(_install).values())
+            if not installs:
+                raise ValueError(f"the cluster at {self.cluster} has no workers")
+            if any(code != code_digest() for code, *_ in installs):
+                raise ValueError("the cluster's workers have another version of struck_ros")
+            yield self.cluster, sorted(installs)
+
+    def _place(
+        self, item: Any, depends_on: Callable[[Any], object] | None, machines: object
+    ) -> Path | None:
+        if self.cache_folder and depends_on:
+            with suppress(*USER_ERRORS):  # The call itself will say what is wrong.
+                key = repr((depends_on(item), code_digest(), machines)).encode(errors="replace")
+                return self.cache_folder / f"{hashlib.sha256(key).hexdigest()}.pickle"
+        return None
+
+
+def file_versions(files: Iterable[Path]) -> str:
+    """Changes when any of the files does."""
+    states = ((file, file.stat() if file.exists() else None) for file in files)
+    versions = [(str(file), s and (s.st_size, s.st_mtime_ns)) for file, s in states]
+    return hashlib.sha256(ascii(versions).encode()).hexdigest()
+
+
+def _install() -> tuple[str, ...]:
+    return code_digest(), cv2.__version__, version("numba")
+
+
+def _attempt(function: Callable[[Any], Any], item: Any, index: int) -> tuple[int, Done]:
+    with _collected_warnings() as warnings:
+        try:
+            value = function(item)
+        except (*USER_ERRORS, cv2.error) as error:
+            return index, Done(None, fault=str(error) or repr(error), warnings=tuple(warnings))
+    return index, Done(value, warnings=tuple(warnings))
+
+
+@contextmanager
+def _collected_warnings() -> Iterator[list[str]]:
+    """This thread's, which then travel with a result, from another machine or from the cache."""
+    warnings: list[str] = []
+    thread = threading.get_ident()
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                warnings.append(record.getMessage())
+
+    logger, collector = logging.getLogger("struck_ros"), Collector(logging.WARNING)
+    logger.addHandler(collector)
+    try:
+        yield warnings
+    finally:
+        logger.removeHandler(collector)
+
+
+def _recall(place: Path | None) -> Done | None:
+    with suppress(Exception):  # A missing or damaged entry is made again.
+        return pickle.loads(place.read_bytes())._replace(was_cached=True) if place else None
+    return None
+
+
+def _remember(place: Path | None, done: Done) -> None:
+    if place and not done.fault:
+        try:
+            with whole_file(place, overwrite=True) as draft:
+                draft.write_bytes(pickle.dumps(done))
+        except OSError as error:
+            _log.warning("cannot keep a run for later: %s", error)

@@ -1,0 +1,155 @@
+"""Boxes that came from elsewhere: another tracker's files, or a bag recorded from the node."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from struck_ros.evaluation.protocols import Start
+from struck_ros.evaluation.recorded import recorded_run
+from struck_ros.evaluation.restarts import vot_overlap
+from struck_ros.evaluation.runs import Restarts, Run, scored_truth
+from struck_ros.geometry import Box
+from struck_ros.sources.bags.finding import find_bag, is_bag, is_recorders_folder, storage_kind
+from struck_ros.sources.ground_truth import as_boxes, format_boxes, read_rows
+from struck_ros.sources.opening import source_base
+from struck_ros.sources.recordings import answered_frames, rows_by_frame, rows_of_target
+from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.stamped import TRACK_COLUMNS, csv_text, is_stamped, label_row, read_stamped
+
+_SKIPPED, _STARTED, _FAILED = 0, 1, 2  # VOT's lines in place of a box
+_log = logging.getLogger(__name__)
+
+
+class ResultFiles:
+    """One tracker's results: a folder with a file or bag per run, or the one file or bag."""
+
+    def __init__(self, path: Path, is_for_one_source: bool) -> None:
+        if not path.exists():
+            raise FileNotFoundError(f"{path} does not exist")
+        self._path = path
+        self._is_single = path.is_file() or is_recorders_folder(path)
+        if self._is_single and not is_for_one_source:
+            raise ValueError(f"{path} is for one source; for several, give a folder of results")
+        self._by_name: dict[str, set[Path]] = defaultdict(set)
+        for each in () if self._is_single else sorted(path.rglob("[!.]*")):
+            if storage_kind(each) and each.is_file():
+                self._by_name[_plain(source_base(each).name)].add(find_bag(each).path)
+            elif each.suffix.lower() in (".txt", ".csv"):
+                self._by_name[_plain(each.stem)].add(each)
+
+    def runs(
+        self, starts_by_name: Mapping[str, list[Start]], restarts: bool, sequence: LabelledSequence
+    ) -> list[Run]:
+        starts = starts_by_name[sequence.name]
+        if self._is_single and len(starts) > 1:
+            raise ValueError(f"{self._path} is one run; this protocol has {len(starts)}")
+        runs = []
+        for name, start in zip(run_names(sequence, len(starts)), starts, strict=True):
+            file = self._path if self._is_single else self._find(name, sequence, restarts)
+            runs.append(_read_run(file, sequence.since(start.frame), restarts))
+        return runs
+
+    def _find(self, name: str, sequence: LabelledSequence, restarts: bool) -> Path:
+        # GOT-10k and VOT number their repetitions. One stamped file may hold all targets.
+        names = [name, f"{name}_001", name.removesuffix(f"-{sequence.id}")]
+        for each in names if sequence.is_recording else names[:2]:
+            found = sorted(self._by_name.get(_plain(each), ()))
+            experiment = "baseline" if restarts else "unsupervised"
+            found = [file for file in found if experiment in file.parts] or found
+            if len(found) > 1:
+                raise ValueError(f"both {found[0]} and {found[1]} could be its results")
+            if found:
+                return found[0]
+        raise ValueError(f"{self._path} has no results called {name}")
+
+
+def _file_name(name: str) -> str:
+    """Ids come from users' files, so a name must not lead out of its folder."""
+    return re.sub(r"^\.|[/\\\x00-\x1f]", lambda match: f"%{ord(match[0]):02X}", name)
+
+
+def run_names(sequence: LabelledSequence, count: int) -> list[str]:
+    name = _file_name(sequence.name)
+    return [f"{name}.{number}" for number in range(1, count + 1)] if count > 1 else [name]
+
+
+def run_file(sequence: LabelledSequence, run: Run) -> tuple[str, str]:
+    """The suffix and the text of a run's file, which `ResultFiles` reads."""
+    if sequence.is_recording and not run.restarts and run.confidence is not None:
+        return ".csv", _stamped_text(sequence, run)
+    lines = format_boxes(run.boxes, sequence.origin).splitlines()
+    if run.restarts:
+        marks = dict.fromkeys(np.flatnonzero(np.isnan(run.boxes[:, 0])).tolist(), _SKIPPED)
+        marks |= dict.fromkeys(run.restarts.starts, _STARTED)
+        marks |= dict.fromkeys(run.restarts.failures, _FAILED)
+        lines = [str(marks.get(index, line)) for index, line in enumerate(lines)]
+    return ".txt", "\n".join(lines) + "\n"
+
+
+def _stamped_text(sequence: LabelledSequence, run: Run) -> str:
+    assert run.confidence is not None
+    assert run.states is not None
+    numbers, stamps, *_ = sequence.timeline.since(len(sequence.truth) - len(run.boxes))
+    rows = (
+        [number, *label_row(stamp, sequence.id, box), f"{confidence:.3f}", state]
+        for number, stamp, box, confidence, state in zip(
+            numbers, stamps, run.boxes, run.confidence, run.states, strict=True
+        )
+    )
+    return csv_text([TRACK_COLUMNS, *rows])
+
+
+def _plain(name: str) -> str:
+    """Toolkits write Jogging-1 as jogging_1 or Jogging.1 too."""
+    return re.sub(r"[._]", "-", name.casefold())
+
+
+def _read_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:
+    is_by_stamp = is_bag(file) or is_stamped(file)
+    if is_by_stamp and restarts:
+        raise ValueError(f"{file} has no restarts, so it cannot be scored by VOT's protocol")
+    if is_by_stamp:
+        run = recorded_run(file, sequence) if is_bag(file) else _stamped_run(file, sequence)
+    else:
+        run = _line_by_line_run(file, sequence, restarts)
+    run.boxes[0] = sequence.truth[0]  # as in our own runs
+    return run
+
+
+def _stamped_run(file: Path, sequence: LabelledSequence) -> Run:
+    rows, count = rows_of_target(read_stamped(file), sequence.id, file), len(sequence.truth)
+    indices = answered_frames(rows, sequence.timeline, file)
+    if (matched := np.count_nonzero(indices >= 0)) < count:
+        _log.warning("%s has rows for %d of %d frames; the rest are misses", file, matched, count)
+    boxes, confidence, states = rows.taken(rows_by_frame(indices, count))
+    return Run(boxes, scored_truth(sequence), 0.0, np.empty(0), confidence, states)
+
+
+def _line_by_line_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:
+    rows = read_rows(file, (1, 4, 8))
+    if len(rows) != len(sequence.truth):
+        raise ValueError(f"{file} has {len(rows)} boxes for {len(sequence.truth)} frames")
+    starts, failures = (
+        [i for i, row in enumerate(rows) if row == [m]] for m in (_STARTED, _FAILED)
+    )
+    boxes = as_boxes([row if len(row) > 1 else [np.nan] * 4 for row in rows], sequence.origin)
+    if not restarts:
+        if failures:
+            raise ValueError(f"{file} has VOT's restarts; give --protocol vot")
+        return Run(boxes, scored_truth(sequence), 0.0, np.empty(0))
+    if starts[:1] != [0]:
+        raise ValueError(f"{file} is not a run with restarts: its first line is not {_STARTED}")
+    size = next(iter(sequence.frames)).image.shape[1::-1]
+    overlaps = np.full(len(rows), np.nan)
+    for index, row in enumerate(rows):
+        if row not in ([_SKIPPED], [_STARTED]):
+            overlaps[index] = vot_overlap(sequence, index, Box(*boxes[index]), size)
+    return Run(
+        boxes, sequence.truth, 0.0, np.empty(0), restarts=Restarts(starts, failures, overlaps)
+    )

@@ -1,0 +1,53 @@
+"""Output files that appear whole or not at all."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists; give --overwrite to replace it")
+
+
+@contextmanager
+def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A draft's path. The draft takes the place of `path` if the block ends without an error."""
+    refuse_existing(path, overwrite)
+    if path.exists() and not path.is_file():
+        raise OSError(f"cannot write {path}: it is not a regular file")
+    with drafts_in((path := path.resolve()).parent) as folder:
+        yield folder / path.name
+        (folder / path.name).replace(path)
+
+
+def write_all(folder: Path, texts: Iterable[tuple[Path, str]]) -> None:
+    """Files in a folder. None is replaced until all are written."""
+    with drafts_in(folder) as drafts:
+        names = []
+        for name, text in texts:
+            (drafts / name).parent.mkdir(exist_ok=True)
+            (drafts / name).write_text(text, "utf-8", errors="replace")
+            names.append(name)
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (drafts / name).replace(folder / name)
+
+
+@contextmanager
+def drafts_in(folder: Path) -> Iterator[Path]:
+    """A passing folder on the same disk, from which a move is all or nothing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with TemporaryDirectory(prefix=".struck-", dir=folder) as drafts:
+            yield Path(drafts)
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise OSError(f"cannot write to {folder}: {error.strerror}") from error
+        raise

@@ -1,0 +1,35 @@
+"""The figures and the boxes of an evaluation, as files."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from struck_ros.evaluation.figures import columns_of
+from struck_ros.evaluation.results import run_file, run_names
+from struck_ros.evaluation.summary import Evaluation
+from struck_ros.sources.stamped import as_text, csv_text
+
+PAGE, SCORES, TABLE = "report.html", "scores.json", "scores.csv"
+
+
+def box_files(evaluation: Evaluation, trackers: list[str]) -> Iterator[tuple[Path, str]]:
+    for tracker in trackers:
+        for sequence in evaluation.sequences:
+            runs = evaluation.runs[tracker][sequence.name]
+            for name, run in zip(run_names(sequence, len(runs)), runs, strict=True):
+                suffix, text = run_file(sequence, run)
+                yield Path(tracker, name + suffix), text
+
+
+def score_files(summary: dict[str, Any]) -> Iterator[tuple[Path, str]]:
+    yield Path(SCORES), json.dumps(summary, indent=2, allow_nan=False) + "\n"
+    keys = [column.key for column in columns_of(summary["trackers"].values())]
+    rows = (
+        [as_text(sequence), as_text(tracker), *(figures.get(key, "") for key in keys)]
+        for tracker, each in summary["trackers"].items()
+        for sequence, figures in each["sequences"].items()
+    )
+    yield Path(TABLE), csv_text([["sequence", "tracker", *keys], *rows])

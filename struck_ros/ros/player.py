@@ -1,0 +1,165 @@
+"""Play a bag's images to the tracker node with simulated time, and record its tracks."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import rclpy
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CompressedImage, Image
+from vision_msgs.msg import Detection2DArray
+
+from struck_ros.ros.camera import image_topic
+from struck_ros.ros.options import PlayerOptions
+from struck_ros.ros.process import declare_options, spin
+from struck_ros.ros.simulated_time import SimulatedTime
+from struck_ros.sources.bags import composing
+from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, create
+from struck_ros.sources.bags.writing import BagWriter, bag_file
+from struck_ros.sources.footage import Shot, Stretch
+from struck_ros.sources.messages import nanoseconds
+from struck_ros.sources.opening import open_source
+
+_TRACKER = "tracker"
+_DEPTH = 10
+_TICK = 0.005  # seconds between clock messages
+_SETTLING = 0.5  # seconds for the tracker to discover this node, once this one has found it
+_PATIENCE = 10.0  # seconds for an answer, after which a frame that must have one is sent again
+_FIELDS = {
+    IMAGE: ("height", "width", "encoding", "is_bigendian", "step", "data"),
+    COMPRESSED_IMAGE: ("format", "data"),
+}
+
+
+class _Prepared(NamedTuple):
+    stamp: int
+    logged: int
+    data: bytes
+
+
+class Player(Node):
+    def __init__(self) -> None:
+        super().__init__("bag_player")
+        self._options = options = declare_options(self, PlayerOptions)
+        if not options.bag:
+            raise ValueError("give the bag to play as the parameter bag")
+        stretch = Stretch(options.start, options.end)
+        self._frames = open_source(Path(options.bag).expanduser(), options.topic, stretch)
+        if options.record and Path(options.record).expanduser().exists():
+            raise FileExistsError(f"{options.record} exists; record under another name")
+        self._is_raw = options.image_transport == "raw"
+        self._recording: BagWriter | None = None
+        self._answered: int | None = None  # the stamp of the newest tracks
+        self._answers = self._sent = 0
+        self._simulated, self._ticked = SimulatedTime(), 0.0
+        self._tracks = self.resolve_topic_name(f"{_TRACKER}/tracks")
+        self.create_subscription(Detection2DArray, self._tracks, self._on_tracks, 1000, raw=True)
+        self._clocks = self.create_publisher(Clock, "/clock", _DEPTH)
+        self._topic = image_topic(self, options.image_transport)
+        kind = Image if self._is_raw else CompressedImage
+        self._images = self.create_publisher(kind, self._topic, _DEPTH)
+
+    def play(self) -> None:
+        with ExitStack() as running:
+            if self._options.record:
+                path = Path(self._options.record).expanduser()
+                self._recording = running.enter_context(bag_file(path, overwrite=False))
+            # On a thread, so that reading does not delay the stamping of the node's answers.
+            reader, frames = running.enter_context(ThreadPoolExecutor(1)), self._prepared()
+            if not (upcoming := reader.submit(next, frames, None).result()):
+                raise ValueError(f"cannot decode any frame of {self._options.bag}")
+            self.get_logger().info(f"Waiting for {_TRACKER} to listen to {self._topic}")
+            self._wait(self._tracker_listens)
+            self._wait(lambda: False, _SETTLING)
+            while upcoming:
+                frame, reading = upcoming, reader.submit(next, frames, None)
+                self._wait(reading.done)
+                upcoming = reading.result()
+                self._send(frame)
+                self._simulated.hold_before(upcoming.logged if upcoming else None)
+            self._wait(lambda: self._answered == frame.stamp, _PATIENCE)
+        self.get_logger().info(f"Played {self._sent} frames; {self._answers} were answered")
+
+    def _send(self, frame: _Prepared) -> None:
+        # The first frame is the one that `box` is drawn on, so time stands until it is answered.
+        if self._sent and self._options.rate:
+            self._wait(self._simulated.is_held)
+            self._images.publish(frame.data)
+        else:
+            self._simulated.resume(frame.logged, 0.0)
+            self._tick()
+            self._answered = None
+            while self._answered != frame.stamp:
+                self._images.publish(frame.data)
+                self._wait(lambda: self._answered == frame.stamp, _PATIENCE)
+        self._simulated.resume(frame.logged, self._options.rate)
+        self._sent += 1
+
+    def _prepared(self) -> Iterator[_Prepared]:
+        is_first = True
+        for shot in self._frames.shots():
+            try:
+                # A broken frame gets no answer, so it must not be one that is waited for.
+                data = self._serialised(shot, is_first or not self._options.rate)
+            except ValueError as error:
+                self.get_logger().warning(f"Skipped a frame: {error}", throttle_duration_sec=5.0)
+                continue
+            is_first = False
+            yield _Prepared(shot.stamp, shot.logged, data)
+
+    def _serialised(self, shot: Shot, must_decode: bool) -> bytes:
+        """The recorded image with the stamp that the commands use, in the node's transport."""
+        header = composing.header(shot.stamp, shot.frame_id)
+        kind = IMAGE if self._is_raw else COMPRESSED_IMAGE
+        if getattr(shot.message, "__msgtype__", None) == kind:
+            if must_decode:
+                shot.load()
+            fields = (getattr(shot.message, name) for name in _FIELDS[kind])
+            return composing.serialised(create(kind, header, *fields))
+        if self._is_raw:
+            return composing.serialised(composing.raw_image(header, shot.load()))
+        return composing.serialised(composing.compressed_image(header, shot.load(), "png"))
+
+    def _tracker_listens(self) -> bool:
+        listeners = self.get_subscriptions_info_by_topic(self._topic)
+        is_heard = any(each.node_name == _TRACKER for each in listeners)
+        is_matched = self._images.get_subscription_count() and self.count_publishers(self._tracks)
+        return is_heard and bool(is_matched)
+
+    def _on_tracks(self, data: bytes) -> None:
+        self._answered = nanoseconds(deserialize_message(data, Detection2DArray).header.stamp)
+        self._answers += 1
+        if self._recording:
+            self._recording.write_serialised(self._tracks, DETECTIONS, self._simulated.now(), data)
+
+    def _wait(self, condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
+        """Keep the clock and the recording going until the condition holds, or time is up."""
+        deadline = time.monotonic() + seconds
+        rclpy.spin_once(self, timeout_sec=0)
+        while not condition():
+            if time.monotonic() > deadline:
+                return False
+            if self._sent and time.monotonic() - self._ticked > _TICK:
+                self._tick()
+            rclpy.spin_once(self, timeout_sec=_TICK / 5)
+        return True
+
+    def _tick(self) -> None:
+        self._ticked = time.monotonic()
+        self._clocks.publish(Clock(clock=Time(nanoseconds=self._simulated.now()).to_msg()))
+
+
+def main() -> None:
+    spin(Player, Player.play)
+
+
+if __name__ == "__main__":
+    main()

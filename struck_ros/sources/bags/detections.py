@@ -1,0 +1,53 @@
+"""The boxes on a bag's `Detection2DArray` topic."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from struck_ros.sources.bags.finding import Topic
+from struck_ros.sources.bags.reading import read_messages
+from struck_ros.sources.messages import SECOND, seconds, upright_box
+from struck_ros.sources.stamped import FIRST_ID, StampedBoxes, without_empty
+from struck_ros.trackers.confidence import State
+
+TRUTH_TOPIC = "/ground_truth"
+TRACKS_TOPIC = "/tracker/tracks"
+
+
+def read_detections(files: list[Path], topic: Topic) -> dict[str, StampedBoxes]:
+    """By id, a row for each message. A message without the id says that it is absent."""
+    times: list[tuple[float, float]] = []
+    found: dict[str, dict[int, list[float]]] = defaultdict(dict)
+    for logged, message in read_messages(files, topic):
+        if message is None:
+            raise ValueError(f"message {len(times)} on {topic.name} is damaged")
+        headers = (each.header for each in (message, *message.detections))
+        stamp = next(filter(None, (seconds(header.stamp) for header in headers)), logged / SECOND)
+        for detection in message.detections:
+            id = getattr(detection, "id", "") or FIRST_ID  # ROS 1's has none
+            if len(times) in found[id]:
+                raise ValueError(
+                    f"{topic.name} has several boxes with the id {id!r} at stamp {stamp:.6f}; "
+                    "each target needs an id of its own"
+                )
+            found[id][len(times)] = [*upright_box(detection.bbox), _score(detection)]
+        times.append((stamp, logged / SECOND))
+    stamps, log_times = np.array(times).T
+    targets = {}
+    for id, rows in found.items():
+        table = np.tile([*[math.nan] * 4, 0.0], (len(times), 1))
+        table[list(rows)] = list(rows.values())
+        boxes = without_empty(table[:, :4])
+        states = np.where(np.isnan(boxes[:, 0]), str(State.LOST), str(State.TRACKING))
+        targets[id] = StampedBoxes(stamps, boxes, table[:, 4], states, log_times)
+    return targets
+
+
+def _score(detection: Any) -> float:
+    scores = (getattr(result, "hypothesis", result).score for result in detection.results)
+    return float(max(scores, default=1.0))

@@ -1,0 +1,97 @@
+"""Which files make up a bag. This imports quickly, since every source passes through it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+from natsort import natsorted
+
+METADATA = "metadata.yaml"
+
+_DATA_FILE = re.compile(r"(?P<stem>[^.].*)(?P<kind>\.mcap|\.db3|\.bag)(?P<zstd>\.zstd)?", re.I)
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+
+
+class BagFiles(NamedTuple):
+    path: Path  # the folder, or a data file that stands alone
+    files: list[Path]  # in order; some may be missing
+    topics: Counter[Topic] | None = None  # message counts, if the metadata gives them
+
+
+def storage_kind(file: Path) -> str:
+    """.mcap, .db3 or .bag, or nothing if the file is not a bag's."""
+    match = _DATA_FILE.fullmatch(file.name)
+    return match["kind"].lower() if match else ""
+
+
+def data_files(folder: Path) -> list[Path]:
+    return natsorted(file for file in folder.iterdir() if storage_kind(file) and file.is_file())
+
+
+def is_bag(path: Path) -> bool:
+    if path.is_dir():
+        return bool(_described(path) or data_files(path)) and not (path / "img").is_dir()
+    return path.name == METADATA or bool(storage_kind(path))
+
+
+def is_recorders_folder(folder: Path) -> bool:
+    """True for one recording, and false for a folder that merely has bags in it."""
+    return bool(_described(folder) or _recorders_files(folder))
+
+
+def find_bag(path: Path) -> BagFiles:
+    """The whole bag, given its folder, its metadata or one of its data files."""
+    path = path.absolute()
+    folder = path if path.is_dir() else path.parent
+    bag = _described(folder) or BagFiles(folder, _recorders_files(folder))
+    if path.is_file() and path.name != METADATA and path not in bag.files:
+        return BagFiles(path, [path])
+    if bag.files:
+        return bag
+    files = data_files(folder)
+    if len(files) == 1:
+        return BagFiles(files[0], files)
+    if parts := _in_split_order(files):
+        return BagFiles(folder, parts)
+    names = ", ".join(file.name for file in files[:10]) or "none"
+    raise ValueError(f"{folder} is not one bag; give one of its bag files: {names}")
+
+
+def _recorders_files(folder: Path) -> list[Path]:
+    """`ros2 bag record` names its files after their folder."""
+    pattern = rf"{re.escape(folder.resolve().name)}(_\d+)?\.(mcap|db3)(\.zstd)?"
+    files = [file for file in data_files(folder) if re.fullmatch(pattern, file.name)]
+    return _in_split_order(files) or (files if len(files) == 1 and _part(files[0]) < 0 else [])
+
+
+def _in_split_order(files: list[Path]) -> list[Path]:
+    """Nothing, unless they are numbered from 0 as the parts of a split bag are."""
+    parts = sorted(files, key=_part)
+    return parts if list(map(_part, parts)) == list(range(len(parts))) else []
+
+
+def _part(file: Path) -> int:
+    match = re.search(r"_(\d+)\.\D\w+(\.zstd)?$", file.name)
+    return int(match[1]) if match else -1
+
+
+def _described(folder: Path) -> BagFiles | None:
+    """The bag as its metadata has it. A power loss leaves that missing or empty."""
+    try:
+        about = yaml.safe_load((folder / METADATA).read_bytes())["rosbag2_bagfile_information"]
+        files = [folder / Path(name).name for name in about["relative_file_paths"]]
+        topics: Counter[Topic] = Counter()
+        for each in about["topics_with_message_count"]:
+            topic = each["topic_metadata"]
+            topics[Topic(topic["name"], topic["type"])] += each["message_count"]
+    except (FileNotFoundError, yaml.YAMLError, KeyError, TypeError):
+        return None
+    return BagFiles(folder, files, topics) if files else None

@@ -1,0 +1,101 @@
+"""Find what there is to evaluate under a path, and read it whatever its layout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from natsort import natsorted
+
+from struck_ros.geometry import Box
+from struck_ros.sources import layouts, otb, video
+from struck_ros.sources.bags.detections import TRUTH_TOPIC
+from struck_ros.sources.bags.finding import find_bag, is_bag, is_recorders_folder, storage_kind
+from struck_ros.sources.bags.reading import list_topics
+from struck_ros.sources.footage import WHOLE, Stretch
+from struck_ros.sources.ground_truth import read_boxes
+from struck_ros.sources.opening import labels_beside, open_source, source_base
+from struck_ros.sources.recordings import topic_labels, with_first_box, with_labels
+from struck_ros.sources.sequence import LabelledSequence, line_by_line
+from struck_ros.sources.stamped import is_stamped, read_stamped
+
+_DEPTH = 3  # folders; LaSOT's sequences are two down
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user chose of each source."""
+
+    topic: str = ""
+    stretch: Stretch = WHOLE
+    labels: str = ""  # a file or a topic; empty means the source's own
+    box: Box | None = None  # on the first frame, in place of any labels
+
+
+def find_items(root: Path) -> list[Path]:
+    """The sequences and recordings that `root` is or holds. Each is read by `read_item`."""
+    if not root.exists():
+        raise FileNotFoundError(f"{root} does not exist")
+    if found := layouts.uav_label_files(root) or _items(root, _DEPTH):
+        return found
+    return [find_bag(root).path if is_bag(root) else root]
+
+
+def read_item(path: Path, selection: Selection) -> list[LabelledSequence]:
+    """A sequence per target. They share their frames, so a target's first may have no box."""
+    has_own_lines = not (selection.labels or selection.box or labels_beside(path).exists())
+    if has_own_lines and (sequences := _benchmark_sequences(path)):
+        return [sequence.within(selection.stretch) for sequence in sequences]
+    name, frames = source_base(path).name, open_source(path, selection.topic, selection.stretch)
+    if selection.box:
+        return [with_first_box(name, frames, selection.box)]
+    file = label_file(path, selection)
+    if file is None:
+        return with_labels(name, frames, topic_labels(frames, selection.labels))
+    if is_stamped(file):
+        return with_labels(name, frames, read_stamped(file))
+    whole = line_by_line(name, replace(frames, stretch=WHOLE), read_boxes(file), file)
+    return [whole if selection.stretch == WHOLE else whole.within(selection.stretch)]
+
+
+def label_file(path: Path, selection: Selection) -> Path | None:
+    file = Path(selection.labels) if selection.labels else labels_beside(path)
+    return file if file.is_file() else None
+
+
+def has_labels(path: Path, selection: Selection) -> bool:
+    """Whether there are any to read, or the user has named some."""
+    if selection.labels or label_file(path, selection) or _has_benchmark_labels(path):
+        return True
+    return is_bag(path) and TRUTH_TOPIC in (each.name for each in list_topics(find_bag(path)))
+
+
+def _has_benchmark_labels(path: Path) -> bool:
+    if not path.is_dir():
+        return bool(layouts.uav_label_files(path))
+    return bool(otb.label_files(path)) or (path / layouts.GROUND_TRUTH).is_file()
+
+
+def _benchmark_sequences(path: Path) -> list[LabelledSequence]:
+    if not _has_benchmark_labels(path):
+        return []
+    if not path.is_dir():
+        return [layouts.read_uav(path.absolute())]
+    if otb.label_files(path):
+        return otb.read_sequences(path)
+    return [layouts.read_ground_truth_folder(path)]
+
+
+def _items(path: Path, depth: int) -> list[Path]:
+    if not path.is_dir():
+        is_video = path.suffix.lower() in video.SUFFIXES
+        if storage_kind(path):
+            return [find_bag(path).path]
+        # A video with no labels, in among a dataset, is more likely a preview than a sequence.
+        return [path] if is_video and labels_beside(path).exists() else []
+    if _has_benchmark_labels(path) or (path / "img").is_dir() or is_recorders_folder(path):
+        return [path]
+    if not is_bag(path) and labels_beside(path).exists():
+        return [path]
+    inner = (each for each in natsorted(path.iterdir()) if not each.name.startswith("."))
+    return [item for each in inner for item in _items(each, depth - 1)] if depth else []

@@ -1,0 +1,69 @@
+"""Sequences in the layouts of VOT, GOT-10k, LaSOT and UAV123."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from struck_ros.sources.folder import ImageFiles, list_images
+from struck_ros.sources.ground_truth import as_boxes, as_corners, read_boxes, read_flags, read_rows
+from struck_ros.sources.sequence import LabelledSequence, line_by_line
+
+GROUND_TRUTH = "groundtruth.txt"
+
+# Files with a number per frame, and whether zero or any other means that the target is unseen.
+_UNSEEN_IF_ZERO = {
+    "cover.label": True,
+    "absence.label": False,
+    "full_occlusion.txt": False,
+    "out_of_view.txt": False,
+}
+# A UAV123 part begins on the last image of the part before it, but for these. Counted from 1.
+_UAV_FIRST_IMAGES = {"bird1_2": 775, "bird1_3": 1573, "uav1_3": 2473}
+
+
+def read_ground_truth_folder(folder: Path) -> LabelledSequence:
+    """A folder with groundtruth.txt: LaSOT's if it has img/, and else VOT's or GOT-10k's."""
+    name, images, file = folder.resolve().name, list_images(folder), folder / GROUND_TRUTH
+    origin = 1 if (folder / "img").is_dir() else 0
+    rows = read_rows(file, (4, 8))
+    is_withheld = len(rows) == 1 and name.startswith("GOT-10k_Test")
+    rows += [[np.nan] * 4] * (len(images) - 1) * is_withheld
+    sequence = line_by_line(name, ImageFiles(images), as_boxes(rows, origin), file)
+    sequence.labelled[1:] = not is_withheld
+    for flags, if_zero in _UNSEEN_IF_ZERO.items():
+        if (folder / flags).exists():
+            is_unseen = (read_flags(folder / flags, len(images)) == 0) == if_zero
+            sequence.truth[1:][is_unseen[1:]] = np.nan  # The benchmarks always start on the first.
+    return replace(sequence, corners=as_corners(rows, origin), origin=origin)
+
+
+def uav_label_files(path: Path) -> list[Path]:
+    """Those that `path` stands for, if it is UAV123's root, or a folder or file in its anno/."""
+    path = path.absolute()
+    if (path / "data_seq" / "UAV123").is_dir():
+        path = path / "anno" / "UAV123"
+    folder = path if path.is_dir() else path.parent
+    if folder.parent.name != "anno" or not (folder.parents[1] / "data_seq" / "UAV123").is_dir():
+        return []
+    return sorted(folder.glob("[!.]*.txt")) if path.is_dir() else [path]
+
+
+def read_uav(file: Path) -> LabelledSequence:
+    """Long videos are labelled in parts, such as car1_1 and car1_2, that share car1's images."""
+    video = re.sub(r"_\d+$", "", file.stem)
+    images = list_images(file.parents[2] / "data_seq" / "UAV123" / video)
+    truth, first = read_boxes(file), _first_uav_image(file)
+    frames = ImageFiles(images[first - 1 : first - 1 + len(truth)] or images)
+    return line_by_line(file.stem, frames, truth, file)
+
+
+def _first_uav_image(file: Path) -> int:
+    video, _, part = file.stem.rpartition("_")
+    if not part.isdecimal() or int(part) <= 1 or file.stem in _UAV_FIRST_IMAGES:
+        return _UAV_FIRST_IMAGES.get(file.stem, 1)
+    earlier = file.with_stem(f"{video}_{int(part) - 1}")
+    return _first_uav_image(earlier) + len(read_rows(earlier)) - 1

@@ -1,0 +1,13 @@
+"""What a user picks of a source. Command options and launch arguments derive from this."""
+
+import math
+from dataclasses import dataclass
+
+from struck_ros.options import option
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    topic: str = option("", "A bag's image topic; needed if it has several.")
+    start: float = option(0.0, "Seconds after the first frame at which to start.")
+    end: float = option(math.inf, "Seconds after the first frame at which to stop.")

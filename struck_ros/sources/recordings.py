@@ -1,0 +1,109 @@
+"""A bag, video or folder of images with labels that go by stamp, or with none."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from struck_ros.geometry import Box
+from struck_ros.sources.bags.detections import TRUTH_TOPIC, read_detections
+from struck_ros.sources.bags.images import BagImages
+from struck_ros.sources.bags.message_types import DETECTIONS
+from struck_ros.sources.bags.reading import named_topic
+from struck_ros.sources.footage import USUAL_RATE, WHOLE, Footage, Timeline
+from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.stamped import StampedBoxes, frames_of
+
+_WRITTEN_TOLERANCE = 0.001  # seconds; a stamp further from any frame was rounded or is another's
+_log = logging.getLogger(__name__)
+
+
+def topic_labels(frames: Footage, name: str) -> dict[str, StampedBoxes]:
+    """From the topic called `name`, or from /ground_truth if that is empty."""
+    every = frames.topics if isinstance(frames, BagImages) else {}
+    topics = sorted(topic for topic in every if topic.type == DETECTIONS)
+    if topic := named_topic(topics, name or TRUTH_TOPIC):
+        if labels := read_detections(frames.files, topic):
+            return labels
+        raise ValueError(f"{topic.name} has no boxes")
+    choices = "".join(f", or --labels {topic.name}" for topic in topics)
+    fault = f"{name} is no file and no Detection2DArray topic" if name else "it has no labels"
+    raise ValueError(f"{fault}; run `struck label`, or give --labels FILE{choices}, or --box")
+
+
+def with_labels(
+    name: str, frames: Footage, labels: dict[str, StampedBoxes]
+) -> list[LabelledSequence]:
+    """A sequence per target that has a box in the stretch, over all frames of the stretch."""
+    timeline, sequences = frames.timeline(), []
+    for id, rows in labels.items():
+        indices = _matched_frames(rows, timeline, frames.stretch == WHOLE)
+        chosen = rows_by_frame(indices, len(timeline.stamps))
+        truth, labelled = rows.taken(chosen)[0], chosen >= 0
+        title = f"{name}-{id}" if len(labels) > 1 else name
+        sequence = LabelledSequence(
+            title, frames, timeline, truth, labelled, id=id, is_recording=True
+        )
+        sequences += [sequence] if sequence.present.any() else []
+    if not sequences:
+        raise ValueError(f"none of its {len(timeline.stamps)} frames has a labelled box")
+    return sequences
+
+
+def with_first_box(name: str, frames: Footage, box: Box) -> LabelledSequence:
+    timeline = frames.timeline()
+    labelled = np.arange(len(timeline.stamps)) == 0
+    truth = np.where(labelled[:, None], box, np.nan)
+    return LabelledSequence(name, frames, timeline, truth, labelled, is_recording=True)
+
+
+def rows_of_target(targets: dict[str, StampedBoxes], id: str, file: Path) -> StampedBoxes:
+    """The rows with this id, or those of the file's only target."""
+    if id not in targets and len(targets) != 1:
+        raise ValueError(f"{file} has no target {id!r}; it has {', '.join(targets) or 'none'}")
+    return targets.get(id) or next(iter(targets.values()))
+
+
+def answered_frames(rows: StampedBoxes, timeline: Timeline, file: Path) -> np.ndarray:
+    """The frame of each row of results, or -1."""
+    indices = _matched_frames(rows, timeline, is_whole=False)
+    if (indices < 0).all():
+        count = len(timeline.stamps)
+        raise ValueError(f"none of the {len(indices)} stamps in {file} is among its {count} frames")
+    return indices
+
+
+def rows_by_frame(frames: np.ndarray, count: int) -> np.ndarray:
+    """From each row's frame to each frame's row; -1 stands for none."""
+    rows = np.full(count + 1, -1)
+    rows[frames] = np.arange(len(frames))
+    return rows[:count]
+
+
+def _matched_frames(rows: StampedBoxes, timeline: Timeline, is_whole: bool) -> np.ndarray:
+    """Each row's frame, or -1. Unless the timeline `is_whole`, rows may lie before or after it."""
+    stamps, is_written = timeline.stamps, rows.logged is None
+    # A recorder misses images, and a message with no stamp is dated by when it came.
+    tolerance = _WRITTEN_TOLERANCE if is_written else frame_interval(timeline) / 2
+    indices = frames_of(rows.stamps, stamps, tolerance)
+    is_inside = (stamps.min() <= rows.stamps) & (rows.stamps <= stamps.max())
+    strays = rows.stamps[(indices < 0) & (is_inside | is_whole)]
+    if len(strays):
+        fault = (
+            f"{len(strays)} of {len(indices)} stamps, such as {strays[0]:.6f}, match none of the "
+            f"{len(stamps)} frames, which run from {stamps[0]:.6f} to {stamps[-1]:.6f}"
+        )
+        if is_written or (indices < 0).all():
+            raise ValueError(fault)
+        _log.warning("%s; they are left out", fault)
+    found, counts = np.unique(indices[indices >= 0], return_counts=True)
+    if is_written and (counts > 1).any():
+        raise ValueError(f"a target has two rows for stamp {stamps[found[counts.argmax()]]:.6f}")
+    return indices
+
+
+def frame_interval(timeline: Timeline) -> float:
+    gaps = np.diff(timeline.stamps)
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1 / USUAL_RATE

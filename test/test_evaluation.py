@@ -1,0 +1,264 @@
+"""`struck eval`: protocols, other trackers' results, the report, and long runs."""
+
+import csv
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import (  # noqa: F401
+    EPOCH,
+    IMAGES,
+    SMALL,
+    SMALL_BOX,
+    SMALL_TRUTH,
+    TENTH,
+    camera,
+    header,
+    in_an_empty_folder,
+    scores,
+    struck,
+    tracked,
+    write_bag,
+    write_small_sequence,
+)
+
+from struck_ros.evaluation.contenders import Entrant
+from struck_ros.evaluation.jobs import Job, run_jobs
+from struck_ros.evaluation.protocols import PROTOCOLS
+from struck_ros.options import TrackerOptions
+from struck_ros.sources.bags import composing
+from struck_ros.sources.ground_truth import format_boxes
+from struck_ros.sources.otb import read_sequences
+from struck_ros.sources.stamped import LABEL_COLUMNS, csv_text, label_row
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
+PERFECT = 20 / 21  # No overlap is above the last threshold.
+
+
+class Page(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(Path("out/report.html").read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def pictures(self):
+        return [each["alt"] for _, each in self.tags if "image/jpeg" in each.get("src", "")]
+
+
+def write_results(file, boxes):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_text(format_boxes(boxes))
+
+
+def off_target(first, last):
+    boxes = SMALL_TRUTH.copy()
+    boxes[first : last + 1, 0] += 60
+    return boxes
+
+
+def boxes_topic(topic, indices, delay=0):
+    return [
+        (
+            topic,
+            EPOCH + i * TENTH + delay,
+            composing.detections(header(i), {"1": (SMALL.box(i), 0.9)}),
+        )
+        for i in indices
+    ]
+
+
+def write_labelled_bag(path):
+    return write_bag(path, camera() + boxes_topic("/ground_truth", range(30)))
+
+
+def test_the_report_ranks_shows_failures_and_keeps_names_as_text():
+    for name in ("<b>", "=1+1", "Dog"):
+        write_small_sequence(f"data/{name}")
+        write_results(f"good/{name}.txt", SMALL_TRUTH)
+        write_results(f"bad/{name}/{name}_001.txt", off_target(12, 17))
+    found = scores("data", "--results", "$<i>$=bad", "--results", "good")
+    assert found["ranking"] == ["good", "$<i>$"]
+    bad = found["trackers"]["$<i>$"]
+    assert (bad["success_auc"], bad["precision"]) == pytest.approx((0.8 * PERFECT, 0.8))
+    assert bad["success_curve"] == pytest.approx([0.8] * 20 + [0])
+    assert set(bad["attributes"]) == {"scale variation", "deformation", "out-of-plane rotation"}
+    assert found["moments"]["Dog"][0]["frames"] == [12, 17]
+    page = Page()
+    assert page.pictures() == ["$<i>$ is off the target: frame 12 to 17, 0.40 to 0.57 s"] * 3
+    assert "<b>" in page.text
+    assert not {tag for tag, _ in page.tags} & {"b", "i", "script", "link"}
+    links = [each[key] for _, each in page.tags for key in ("src", "href") if key in each]
+    assert all(link.startswith(("data:", "#")) for link in links)
+    table = list(csv.DictReader(Path("out/scores.csv").read_text().splitlines()))
+    assert {row["sequence"] for row in table} == {"<b>", "'=1+1", "Dog"}
+
+
+@pytest.mark.parametrize("source", ["Walk", "run"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_saved_boxes_score_the_same_again(source, protocol):
+    write_small_sequence("Walk", off_target(12, 13))
+    struck("convert", "Walk", "run")
+    method = "--protocol", protocol, "--runs", 2
+    ours = scores(source, *method)["trackers"]["struck"]
+    again = scores(source, *method, "--results", Path("out/struck").rename("saved"))
+    for key in ("accuracy", "failures") if protocol == "vot" else ("success_auc", "precision"):
+        assert again["trackers"]["saved"][key] == pytest.approx(ours[key], abs=0.003)
+        assert ours[key] > 0.5
+    if protocol == "vot":
+        marks = Path("saved", f"{source}.txt").read_text().splitlines()
+        assert "".join(marks[:1] + marks[12:18]) == "1200001"
+
+
+def test_results_that_do_not_fit_are_named():
+    write_small_sequence("data/Walk")
+    write_small_sequence("data/Run")
+    write_results("other/walk.txt", SMALL_TRUTH[:29])
+    output = struck("eval", "data", "--results", "other", exit_code=1)
+    assert "29 boxes for 30 frames" in output
+    assert "other has no results called Run" in output
+    assert "give a folder" in struck("eval", "data", "--results", "other/walk.txt", exit_code=1)
+    write_results("other/walk.txt", SMALL_TRUTH)
+    vot = "eval", "data/Walk", "--results", "other", "--protocol", "vot"
+    assert "not a run with restarts" in struck(*vot, exit_code=1)
+
+
+def test_what_track_wrote_can_be_scored():
+    tracked(write_labelled_bag("run"), "--bag", "tracks.mcap")
+    found = scores("run", "--results", "rows.csv", "--results", "tracks.mcap")["trackers"]
+    assert found["rows"]["success_auc"] == pytest.approx(found["tracks"]["success_auc"], abs=0.003)
+    assert found["rows"]["success_auc"] > 0.7
+    assert (found["tracks"]["dropped_share"], found["tracks"]["latency_ms"]) == (0, 0)
+
+
+def test_dropped_frames_and_latency_count_against_a_recorded_node():
+    write_labelled_bag("run")
+    day = 86_400 * 10**9
+    write_bag("prompt", boxes_topic("/tracker/tracks", range(30), TENTH // 2))
+    write_bag("late", boxes_topic("/tracker/tracks", range(30), 35 * TENTH // 10))
+    write_bag("dropping", boxes_topic("/tracker/tracks", range(0, 30, 5), TENTH // 2))
+    wall_clock = boxes_topic("/tracker/tracks", range(30), day + 35 * TENTH // 10)
+    write_bag("with_images", wall_clock + camera(delay=day)[::2])
+    write_results("three_behind.txt", np.vstack([np.full((3, 4), np.nan), SMALL_TRUTH[:-3]]))
+    write_results("held.txt", SMALL_TRUTH[::5].repeat(5, axis=0))
+    names = "prompt", "late", "dropping", "with_images", "three_behind.txt", "held.txt"
+    found = scores("run", *(f"--results={name}" for name in names))["trackers"]
+    auc = {name: each["success_auc"] for name, each in found.items()}
+    assert auc["prompt"] == pytest.approx(PERFECT)
+    assert auc["late"] == auc["with_images"] == pytest.approx(auc["three_behind"], abs=0.003)
+    assert auc["dropping"] == pytest.approx(auc["held"], abs=0.003)
+    assert max(auc["late"], auc["dropping"]) < 0.9
+    assert found["late"]["latency_ms"] == pytest.approx(350, abs=0.01)
+    assert found["dropping"]["dropped_share"] == pytest.approx(0.8)
+    write_bag("unsynced", wall_clock)
+    assert "--use-sim-time" in struck("eval", "run", "--results", "unsynced", exit_code=1)
+
+
+def test_key_frames_are_scored_without_the_first():
+    write_bag("run", camera())
+    truth = off_target(25, 25)
+    rows = [label_row(1.7e9 + index / 10, "../cup", truth[index]) for index in (5, 15, 25)]
+    rows += [label_row(1.7e9, "mug", truth[0]), label_row(1.7e9 + 2, "mug", [np.nan] * 4)]
+    Path("run.labels.csv").write_text(csv_text([LABEL_COLUMNS, *rows]))
+    found = scores("run")
+    cup, mug = found["trackers"]["struck"]["sequences"].values()
+    assert cup["precision"] == 0.5
+    assert (mug["claimed_while_absent"], "precision" in mug) == (1, False)
+    assert found["moments"]["run-../cup"][0]["frames"] == [25, 25]
+    assert {file.name for file in Path("out/struck").iterdir()} == {
+        "run-..%2Fcup.csv",
+        "run-mug.csv",
+    }
+    assert scores("run", "--end", 2)["trackers"]["struck"]["precision"] == 1
+
+
+def test_with_no_labels_the_report_shows_lost_stretches_and_disagreement():
+    write_bag("run", camera(images=IMAGES[:20] + [np.zeros_like(IMAGES[0])] * 20))
+    write_results("other.txt", np.vstack([off_target(5, 9)[:20], np.full((20, 4), np.nan)]))
+    found = scores("run", "--box", SMALL_BOX, "--tracker", "struck", "--results", "other.txt")
+    assert "success_auc" not in found["trackers"]["struck"]
+    assert 0.2 < found["trackers"]["struck"]["lost_share"] <= 0.5
+    apart, lost = found["moments"]["run"]
+    assert (apart["kind"], apart["frames"], apart["seconds"]) == (
+        "disagreement",
+        [5, 9],
+        [0.5, 0.9],
+    )
+    assert (lost["kind"], lost["frames"][1]) == ("lost", 39)
+    captions = [each.partition(":")[0] for each in Page().pictures()]
+    assert captions == ["struck and other disagree", "struck says it is lost"]
+
+
+def test_a_fleets_bags_keep_their_names_and_one_bad_bag_stops_nothing():
+    for robot in ("a", "b", "c"):
+        write_labelled_bag(f"fleet/{robot}/run")
+    Path("fleet/b/run/metadata.yaml").unlink()
+    Path("fleet/c/run/run.mcap").write_text("junk")
+    for _ in ("afresh", "from the cache"):
+        found = scores("fleet", exit_code=1)
+        assert list(found["trackers"]["struck"]["sequences"]) == ["a-run", "b-run"]
+        assert "mcap recover" in found["skipped"][str(Path("fleet/c/run").resolve())]
+        assert "no readable metadata.yaml" in Page().text
+
+
+def test_a_bags_runs_are_not_reused_for_other_choices():
+    def cached(*arguments):
+        output = struck("eval", "run", "--jobs", 1, "--threads", 1, *arguments)
+        return int(re.search(r"(\d+) of them from the cache", output)[1])
+
+    write_bag(
+        "run", camera() + camera("/b", images=IMAGES[::-1]) + boxes_topic("/ground_truth", [0, 9])
+    )
+    first = "--topic", "/camera/image_raw"
+    assert (cached(*first), cached(*first)) == (0, 1)
+    assert cached("--topic", "/b") == 0
+    for change in (["--end", 2], ["--protocol", "vot"], ["--box", SMALL_BOX]):
+        assert cached(*first, *change) == 0
+    for box in ("1,2,30,40", "1,2,30,41.5"):
+        Path("run.labels.csv").write_text(f"stamp,x,y,width,height\n1700000000,{box}\n")
+        assert cached(*first) == 0
+
+
+def test_a_stopped_evaluation_resumes():
+    [sequence] = read_sequences(write_small_sequence("Walk"))
+    starts = PROTOCOLS["sre"](sequence.truth, 3)
+    jobs = [Job(Entrant(TrackerOptions()), sequence, start) for start in starts]
+    outcomes = run_jobs(jobs, 1, 1, Path("cache"))
+    first = next(outcomes)
+    outcomes.close()
+    resumed = list(run_jobs(jobs, 1, 1, Path("cache")))
+    assert [each.was_cached for each in resumed] == [True, False, False]
+    np.testing.assert_array_equal(resumed[0].run.boxes, first.run.boxes)
+    for file in Path("cache").iterdir():
+        file.write_bytes(file.read_bytes()[:50])
+    assert not any(each.was_cached or each.fault for each in run_jobs(jobs, 1, 1, Path("cache")))
+
+
+@pytest.mark.needs("distributed")
+def test_a_dask_cluster_gives_the_same_boxes():
+    from distributed import LocalCluster
+
+    write_labelled_bag("fleet/a")
+    write_small_sequence("fleet/b")
+    method = "fleet", "--protocol", "sre", "--runs", 3
+    scores(*method)
+    shutil.move("out", "local")
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=3, **where) as cluster:
+        command = "eval", *method, "--cluster", cluster.scheduler_address
+        assert "6 runs on 1 thread(s) each, 0 of them" in struck(*command, "--output", "out")
+        assert cluster.scheduler.n_tasks > 0
+        assert "6 of them from the cache" in struck(*command)
+    for file in Path("local/struck").iterdir():
+        assert file.read_text() == Path("out/struck", file.name).read_text()
+    assert json.loads(Path("out/scores.json").read_text())["skipped"] == {}
