@@ -58,7 +58,8 @@ setup(
         "convnet": ["timm>=1.0.9", "torch>=2.6", "torchvision"],
         "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
-        "test": ["distributed", "got10k", "mcap", "pytest", "scipy"],
+        # got10k, which the metrics are checked against, needs six and does not say so.
+        "test": ["distributed", "got10k", "mcap", "pytest", "scipy", "six"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={

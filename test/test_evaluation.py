@@ -95,7 +95,7 @@ def test_the_report_ranks_shows_failures_and_keeps_names_as_text():
     assert set(bad["attributes"]) == {"scale variation", "deformation", "out-of-plane rotation"}
     assert found["moments"]["Dog"][0]["frames"] == [12, 17]
     page = Page()
-    assert page.pictures() == ["$<i>$ is off the target: frame 12 to 17, 0.40 to 0.57 s"] * 3
+    assert page.pictures() == ["$<i>$ is off the target: frame 12 to 17, 0.40 to 0.57\xa0s"] * 3
     assert "<b>" in page.text
     assert not {tag for tag, _ in page.tags} & {"b", "i", "script", "link"}
     links = [each[key] for _, each in page.tags for key in ("src", "href") if key in each]

@@ -59,7 +59,11 @@ def test_the_authors_boxes_score_as_in_the_toolkit(otb, published):
         ours = figures([(sequence, runs)])
         success, precision = toolkit_curves(runs[0].boxes, sequence.truth)
         np.testing.assert_allclose(ours["success_curve"], success)
-        np.testing.assert_allclose(ours["precision_curve"], precision)
+        # Rounding may put a distance that equals a threshold on either side of it.
+        np.testing.assert_allclose(
+            ours["precision_curve"], precision, atol=1.01 / len(runs[0].boxes)
+        )
+        assert ours["precision"] == pytest.approx(precision[20])
 
 
 def test_curves_of_random_boxes():
@@ -100,13 +104,16 @@ class Idle:
 
 def test_vots_accuracy_and_failures(monkeypatch):
     from got10k.experiments import ExperimentVOT
+    from got10k.utils.metrics import poly_iou
 
-    monkeypatch.setattr(np, "NaN", np.nan, raising=False)  # The toolkit is older than numpy 2.
+    # The toolkit is written for an older numpy, which took an array of one for a number.
+    monkeypatch.setattr(np, "NaN", np.nan, raising=False)
+    monkeypatch.setattr("got10k.experiments.vot.poly_iou", lambda *a, **k: poly_iou(*a, **k)[0])
     scored = []
     for name, frames, speed in (("slow", 70, 1.3), ("fast", 90, 1.9)):
-        folder = write_images(Path("vot", name, "color"), IMAGES[:1], ".jpg").parent
+        folder = write_images(Path("vot", name), IMAGES[:1], ".jpg")
         for number in range(2, frames + 1):
-            (folder / "color" / f"{number}.jpg").symlink_to("1.jpg")
+            (folder / f"{number}.jpg").symlink_to("1.jpg")
         path = [rotated_box((5 + speed * i * 0.9, 60), (26, 18), i / 20) for i in range(frames)]
         np.savetxt(folder / "groundtruth.txt", np.reshape(path, (-1, 8)), delimiter=",")
         np.savetxt(folder / "occlusion.tag", np.zeros(frames))

@@ -45,14 +45,14 @@ class Details(NamedTuple):
 def details(subject: Subject) -> Details:
     sequence = subject.sequence
     moments = _longest(find_moments(subject.runs), all(sequence.labelled))
-    wanted = {int(sequence.timeline.numbers[each.first]): each.first for each in moments}
+    wanted = {int(sequence.timeline.numbers[index]): index for index in map(_shown, moments)}
     jpegs = {}
     for shot in sequence.frames.shots() if wanted else ():
         if (index := wanted.pop(shot.number, None)) is not None:
             jpegs[index] = _jpeg(shot.load(), subject, index)
         if not wanted:
             break
-    pictures = [Picture(_caption(sequence, each), jpegs[each.first]) for each in moments]
+    pictures = [Picture(_caption(sequence, each), jpegs[_shown(each)]) for each in moments]
     return Details(time_plot(*subject), pictures)
 
 
@@ -66,11 +66,16 @@ def _longest(moments: list[Moment], has_all_labels: bool) -> list[Moment]:
     return sorted(longest, key=lambda each: each.first)
 
 
+def _shown(moment: Moment) -> int:
+    """How a tracker went wrong shows at the start; which of two is right shows later."""
+    return (moment.first + moment.last) // 2 if moment.kind == DISAGREEMENT else moment.first
+
+
 def _caption(sequence: LabelledSequence, moment: Moment) -> str:
     ends = sorted({moment.first, moment.last})
     frames = " to ".join(map(str, sequence.timeline.numbers[ends]))
     seconds = " to ".join(f"{each:.2f}" for each in sequence.timeline.elapsed[ends])
-    return f"{_CAPTIONS[moment.kind].format(*moment.trackers)}: frame {frames}, {seconds} s"
+    return f"{_CAPTIONS[moment.kind].format(*moment.trackers)}: frame {frames}, {seconds}\N{NO-BREAK SPACE}s"
 
 
 def _jpeg(image: np.ndarray, subject: Subject, index: int) -> bytes:
