@@ -133,11 +133,13 @@ def test_results_that_do_not_fit_are_named():
     assert "not a run with restarts" in struck(*vot, exit_code=1)
 
 
-def test_what_track_wrote_can_be_scored():
+def test_what_track_wrote_can_be_scored_and_is_what_eval_finds():
     tracked(write_labelled_bag("run"), "--bag", "tracks.mcap")
     found = scores("run", "--results", "rows.csv", "--results", "tracks.mcap")["trackers"]
     assert found["rows"]["success_auc"] == pytest.approx(found["tracks"]["success_auc"], abs=0.003)
     assert found["rows"]["success_auc"] > 0.7
+    scores("run")
+    assert Path("out/struck/run.csv").read_text() == Path("rows.csv").read_text()
     assert (found["tracks"]["dropped_share"], found["tracks"]["latency_ms"]) == (0, 0)
 
 

@@ -18,6 +18,8 @@ import struck_ros
 from struck_ros.geometry import Box, as_box, trackable_part
 from struck_ros.ops.crop import to_bgr8
 from struck_ros.options import TrackerOptions
+from struck_ros.sources import Frame
+from struck_ros.sources.stamped import FIRST_ID
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.target import Estimate
 from struck_ros.targets.tracker import Tracker
@@ -49,7 +51,7 @@ class Entrant:
             return OpenCvTracker(self.options.tracker)
         targets = MultiTracker(**asdict(self.options), settings=self.settings)
         targets.warm_up()
-        return Tracker(targets)
+        return _StampedTracker(targets)
 
     def identity(self) -> tuple[object, ...]:
         """Equal for entrants that give the same boxes in about the same time."""
@@ -68,6 +70,26 @@ def code_digest() -> str:
 @cache
 def _digest(*files: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def start(tracker: Contender, frame: Frame, box: Iterable[float]) -> Estimate:
+    if isinstance(tracker, _StampedTracker):
+        return tracker.init_at(frame, box)
+    return tracker.init(frame.image, box)
+
+
+class _StampedTracker(Tracker):
+    """Knows its first frame's stamp, and so gives the very boxes of `struck track` and the node."""
+
+    def __init__(self, targets: MultiTracker) -> None:
+        super().__init__(targets)
+        self._all = targets
+
+    def init_at(self, frame: Frame, box: Iterable[float]) -> Estimate:
+        self._all.clear()
+        self._all.update(*frame)
+        self._all.add(frame.image, box, FIRST_ID)
+        return self._all.estimates[FIRST_ID]
 
 
 class OpenCvTracker:

@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from struck_ros.evaluation.contenders import Contender
+from struck_ros.evaluation.contenders import Contender, start
 from struck_ros.evaluation.runs import Restarts, Run
 from struck_ros.geometry import Box
 from struck_ros.sources.polygons import corners_of, overlap_in_frame
@@ -22,17 +22,18 @@ def run_with_restarts(tracker: Contender, sequence: LabelledSequence) -> Run:
     boxes, confidence = np.full((count, 4), np.nan), np.full(count, np.nan)
     states, restarts = np.full(count, "", "U9"), Restarts([], [], np.full(count, np.nan))
     start_seconds, frame_seconds = [], []
-    for index, (image, stamp) in enumerate(sequence.frames):
+    for index, frame in enumerate(sequence.frames):
         began = perf_counter()
         if len(restarts.starts) > len(restarts.failures):
-            found = tracker.update(image, stamp)
+            found = tracker.update(*frame)
             frame_seconds.append(perf_counter() - began)
-            restarts.overlaps[index] = vot_overlap(sequence, index, found.box, image.shape[1::-1])
+            size = frame.image.shape[1::-1]
+            restarts.overlaps[index] = vot_overlap(sequence, index, found.box, size)
             if restarts.overlaps[index] == 0:
                 restarts.failures.append(index)
         elif present[index] and (index == 0 or index >= restarts.failures[-1] + _PAUSE):
             try:
-                found = tracker.init(image, sequence.truth[index])
+                found = start(tracker, frame, sequence.truth[index])
             except ValueError:  # The target is too small or out of view for now.
                 if index == 0:
                     raise
@@ -61,7 +62,7 @@ def accuracy(runs: Sequence[Restarts]) -> float | None:
     for starts, failures, overlaps in runs:
         counts = ~np.isnan(overlaps)
         counts[failures] = False
-        for start in starts:
-            counts[start : start + _BURN_IN] = False
+        for first in starts:
+            counts[first : first + _BURN_IN] = False
         counted += overlaps[counts].tolist()
     return float(np.mean(counted)) if counted else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.evaluation.contenders import Contender
+from struck_ros.evaluation.contenders import Contender, start
 from struck_ros.evaluation.metrics import precision, success_auc
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
@@ -52,11 +52,9 @@ def run_tracker(
 ) -> Run:
     """As in the benchmark, the first frame counts as right even if `first_box` is off."""
     boxes, beliefs, seconds = [], [], []
-    for index, (image, stamp) in enumerate(frames):
+    for index, frame in enumerate(frames):
         began = perf_counter()
-        found = (
-            tracker.update(image, stamp) if index else tracker.init(image, first_box or truth[0])
-        )
+        found = tracker.update(*frame) if index else start(tracker, frame, first_box or truth[0])
         seconds.append(perf_counter() - began)
         boxes.append(found.box if index else truth[0])
         beliefs.append((found.confidence, str(found.state)))

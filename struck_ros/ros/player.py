@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,7 +74,10 @@ class Player(Node):
                 path = Path(self._options.record).expanduser()
                 self._recording = running.enter_context(bag_file(path, overwrite=False))
             # On a thread, so that reading does not delay the stamping of the node's answers.
-            reader, frames = running.enter_context(ThreadPoolExecutor(1)), self._prepared()
+            frames = running.enter_context(closing(self._prepared()))
+            reader = running.enter_context(ThreadPoolExecutor(1))
+            # `ros2 launch` repeats a Ctrl-C, which must not cut the tidying short.
+            running.callback(signal.signal, signal.SIGINT, signal.SIG_IGN)
             if not (upcoming := reader.submit(next, frames, None).result()):
                 raise ValueError(f"cannot decode any frame of {self._options.bag}")
             self.get_logger().info(f"Waiting for {_TRACKER} to listen to {self._topic}")
@@ -103,7 +107,7 @@ class Player(Node):
         self._simulated.resume(frame.logged, self._options.rate)
         self._sent += 1
 
-    def _prepared(self) -> Iterator[_Prepared]:
+    def _prepared(self) -> Generator[_Prepared, None, None]:
         is_first = True
         for shot in self._frames.shots():
             try:
