@@ -35,6 +35,7 @@ from struck_ros.cli.outputs import video_file
 from struck_ros.geometry import overlap
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import DETECTIONS, IMAGE, standard_types
+from struck_ros.sources.datasets import find_items
 from struck_ros.sources.footage import Stretch
 from struck_ros.sources.opening import open_source
 
@@ -95,6 +96,7 @@ def test_a_folder_of_ros1_parts_is_one_bag_and_other_folders_are_not():
     write_ros1_bag("split/2024-05-01-10-00-00_0.bag", camera()[:10])
     last = write_ros1_bag("split/2024-05-01-10-00-01_1.bag", camera()[10:])
     assert_has_frames("split")
+    assert find_items(Path("split")) == [Path("split")]
     assert_has_frames(last, range(10, 30))
     last.rename("split/another.bag")
     with pytest.raises(ValueError, match=r"not one bag.*another\.bag"):

@@ -181,6 +181,10 @@ def test_key_frames_are_scored_without_the_first():
         "run-..%2Fcup.csv",
         "run-mug.csv",
     }
+    tracked("run", "--id", "mug")
+    assert "no target '../cup'; it has mug" in struck(
+        "eval", "run", "--results", "rows.csv", exit_code=1
+    )
     assert scores("run", "--end", 2)["trackers"]["struck"]["precision"] == 1
 
 
@@ -253,7 +257,7 @@ def test_a_dask_cluster_gives_the_same_boxes():
     write_labelled_bag("fleet/a")
     write_small_sequence("fleet/b")
     method = "fleet", "--protocol", "sre", "--runs", 3
-    scores(*method)
+    scores(*method, "--jobs", 2)  # In other processes, which load compiled code as workers do.
     shutil.move("out", "local")
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=3, **where) as cluster:

@@ -158,6 +158,12 @@ def test_doubtful_stamped_labels_are_refused(rows, fault):
         read(write_bag("run", camera()))
 
 
+def test_one_id_spelt_two_ways_is_refused():
+    Path("labels.csv").write_text("stamp,id,x,y,w,h\n0,cup,1,2,3,4\n1,Cup,1,2,3,4\n")
+    with pytest.raises(ValueError, match="'cup' and 'Cup'"):
+        read_stamped(Path("labels.csv"))
+
+
 def test_any_id_survives_a_round_trip_as_text():
     rng = np.random.default_rng(0)
     ids = {"".join(rng.choice(list("=+-@'\",;<b>é1"), rng.integers(1, 6))) for _ in range(200)}

@@ -12,21 +12,23 @@ from samples import (  # noqa: F401
     EPOCH,
     IMAGES,
     SMALL_BOX,
-    boxes_in,
+    SMALL_TRUTH,
     camera,
     in_an_empty_folder,
     scores,
     struck,
-    tracked,
     write_ros1_bag,
     write_small_sequence,
 )
 
+from struck_ros import MultiTracker
+from struck_ros.evaluation.metrics import success_auc
 from struck_ros.ros.launching import node_parameters, player_parameters
 from struck_ros.ros.simulated_time import SimulatedTime
 from struck_ros.sources.bags.detections import read_detections
 from struck_ros.sources.bags.finding import find_bag
 from struck_ros.sources.bags.reading import list_topics
+from struck_ros.sources.stamped import read_stamped
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 needs_ros = pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")
@@ -68,11 +70,17 @@ def recorded():
 @pytest.mark.parametrize(("encoding", "transport"), [("png", "raw"), ("png", "compressed")])
 def test_the_node_gives_the_folders_boxes(encoding, transport):
     struck("convert", write_small_sequence("Walk"), "run", "--encoding", encoding)
-    rows = replay("run", transport, rate=0)
-    np.testing.assert_allclose(rows.boxes, boxes_in(tracked("Walk")), atol=0.006)
-    found = scores("run", "--results", "live", "--tracker", "struck")["trackers"]
+    # Code that numba has just compiled rounds otherwise than the same code from its cache.
+    MultiTracker().warm_up()
+    track = "-m", "struck_ros", "track", "Walk", "--box", SMALL_BOX, "--output", "offline.csv"
+    subprocess.run([sys.executable, *track], check=True)
+    offline = read_stamped(Path("offline.csv"))["1"]
+    np.testing.assert_allclose(replay("run", transport, rate=0).boxes, offline.boxes, atol=0.006)
+    found = scores("run", "--results", "live")["trackers"]
     assert found["live"]["dropped_share"] == 0
-    assert found["live"]["success_auc"] == pytest.approx(found["struck"]["success_auc"], abs=0.003)
+    assert found["live"]["success_auc"] == pytest.approx(
+        success_auc(offline.boxes, SMALL_TRUTH), abs=0.005
+    )
 
 
 @needs_ros

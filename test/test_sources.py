@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import cv2
@@ -139,16 +140,29 @@ def test_images_come_in_natural_order_without_strays(tmp_path):
         list(open_source(tmp_path))
 
 
-def test_a_video_that_ends_early_says_how_many_frames_were_read(tmp_path, caplog):
-    file = tmp_path / "cut.avi"
+def write_twenty_frames(file):
     writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120))
     for _ in range(20):
         writer.write(cv2.resize(BGR, (160, 120)))
     writer.release()
+    return file
+
+
+def test_a_video_that_ends_early_says_how_many_frames_were_read(tmp_path, caplog):
+    file = write_twenty_frames(tmp_path / "cut.avi")
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     stamps = [frame.stamp for frame in open_source(file)]
     assert stamps == pytest.approx(np.arange(len(stamps)) / 10)
     assert f"read {len(stamps)} of 20 frames" in caplog.text
+
+
+def test_a_video_with_a_broken_frame_says_how_many_frames_were_read(tmp_path, caplog):
+    data = bytearray((file := write_twenty_frames(tmp_path / "broken.avi")).read_bytes())
+    start = [match.start() for match in re.finditer(b"\xff\xd8\xff", data)][8]
+    data[start : start + 1500] = bytes(1500)
+    file.write_bytes(data)
+    frames = list(open_source(file))
+    assert f"read {len(frames)} of 20 frames" in caplog.text
 
 
 def test_the_benchmarks_irregular_sequences(otb):

@@ -77,7 +77,7 @@ def track(
         rows, targets = csv.writer(table, lineterminator="\n"), MultiTracker(**options)
         shots = frames.decoded()
         # A progress bar would be drawn in among the rows on a terminal.
-        shown = shots if table.isatty() else with_progress(shots, "Tracking", frames.length)
+        shown = with_progress(shots, "Tracking", frames.length) if output else shots
         for index, (shot, frame) in enumerate(shown):
             estimates = follow(targets, frame, {} if index else first_boxes)
             if index == 0:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os.path import commonpath
@@ -19,7 +20,7 @@ def read_items(
     items: Sequence[Path], selection: Selection, pool: Pool
 ) -> Iterator[tuple[Path, Done]]:
     """Each item's sequences. Bags and videos must be read through, so those go to the pool."""
-    slow = [item for item in items if is_bag(item) or (item.is_file() and item.suffix != ".txt")]
+    slow = list(filter(_must_be_read_through, items))
     quick = sorted(set(items) - set(slow))
     read = partial(_read, selection)
     yield from zip(quick, Pool(1).map(read, quick), strict=True)
@@ -36,12 +37,17 @@ def with_own_names(found: Sequence[tuple[Path, LabelledSequence]]) -> list[Label
     for path, sequence in found:
         if len(paths := namesakes[sequence.name.casefold()]) > 1:
             name = "-".join(path.relative_to(commonpath(paths)).parts)
-            has_targets = sequence.name.endswith(f"-{sequence.id}")
-            sequence = replace(sequence, name=name + f"-{sequence.id}" * has_targets)
+            sequence = replace(sequence, name=name + f"-{sequence.id}" * sequence.is_one_of_several)
         named.append(sequence)
     if clashes := [name for name, n in Counter(each.name for each in named).items() if n > 1]:
         raise ValueError(f"two sequences are called {clashes[0]}; rename one")
     return named
+
+
+def _must_be_read_through(item: Path) -> bool:
+    with suppress(OSError):
+        return is_bag(item) or (item.is_file() and item.suffix != ".txt")
+    return False
 
 
 def _read(selection: Selection, item: Path) -> list[LabelledSequence]:

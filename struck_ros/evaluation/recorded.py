@@ -25,7 +25,7 @@ def recorded_run(path: Path, sequence: LabelledSequence) -> Run:
     bag = find_bag(path)
     topics = list_topics(bag)
     targets = read_detections(bag.files, _tracks_topic(bag, list(topics)))
-    rows, count = rows_of_target(targets, sequence.id, path), len(sequence.truth)
+    rows, count = rows_of_target(targets, sequence, path), len(sequence.truth)
     assert rows.logged is not None
     frames = answered_frames(rows, sequence.timeline, path)
     answers = np.flatnonzero(frames >= 0)

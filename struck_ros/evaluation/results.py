@@ -15,7 +15,7 @@ from struck_ros.evaluation.recorded import recorded_run
 from struck_ros.evaluation.restarts import vot_overlap
 from struck_ros.evaluation.runs import Restarts, Run, scored_truth
 from struck_ros.geometry import Box
-from struck_ros.sources.bags.finding import find_bag, is_bag, is_recorders_folder, storage_kind
+from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, storage_kind
 from struck_ros.sources.ground_truth import as_boxes, format_boxes, read_rows
 from struck_ros.sources.opening import source_base
 from struck_ros.sources.recordings import answered_frames, rows_by_frame, rows_of_target
@@ -33,7 +33,7 @@ class ResultFiles:
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         self._path = path
-        self._is_single = path.is_file() or is_recorders_folder(path)
+        self._is_single = path.is_file() or is_one_recording(path)
         if self._is_single and not is_for_one_source:
             raise ValueError(f"{path} is for one source; for several, give a folder of results")
         self._by_name: dict[str, set[Path]] = defaultdict(set)
@@ -58,7 +58,7 @@ class ResultFiles:
     def _find(self, name: str, sequence: LabelledSequence, restarts: bool) -> Path:
         # GOT-10k and VOT number their repetitions. One stamped file may hold all targets.
         names = [name, f"{name}_001", name.removesuffix(f"-{sequence.id}")]
-        for each in names if sequence.is_recording else names[:2]:
+        for each in names if sequence.is_one_of_several else names[:2]:
             found = sorted(self._by_name.get(_plain(each), ()))
             experiment = "baseline" if restarts else "unsupervised"
             found = [file for file in found if experiment in file.parts] or found
@@ -123,7 +123,7 @@ def _read_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:
 
 
 def _stamped_run(file: Path, sequence: LabelledSequence) -> Run:
-    rows, count = rows_of_target(read_stamped(file), sequence.id, file), len(sequence.truth)
+    rows, count = rows_of_target(read_stamped(file), sequence, file), len(sequence.truth)
     indices = answered_frames(rows, sequence.timeline, file)
     if (matched := np.count_nonzero(indices >= 0)) < count:
         _log.warning("%s has rows for %d of %d frames; the rest are misses", file, matched, count)

@@ -75,7 +75,8 @@ def _caption(sequence: LabelledSequence, moment: Moment) -> str:
     ends = sorted({moment.first, moment.last})
     frames = " to ".join(map(str, sequence.timeline.numbers[ends]))
     seconds = " to ".join(f"{each:.2f}" for each in sequence.timeline.elapsed[ends])
-    return f"{_CAPTIONS[moment.kind].format(*moment.trackers)}: frame {frames}, {seconds}\N{NO-BREAK SPACE}s"
+    what = _CAPTIONS[moment.kind].format(*moment.trackers)
+    return f"{what}: frame {frames}, {seconds}\N{NO-BREAK SPACE}s"
 
 
 def _jpeg(image: np.ndarray, subject: Subject, index: int) -> bytes:

@@ -10,7 +10,7 @@ from natsort import natsorted
 from struck_ros.geometry import Box
 from struck_ros.sources import layouts, otb, video
 from struck_ros.sources.bags.detections import TRUTH_TOPIC
-from struck_ros.sources.bags.finding import find_bag, is_bag, is_recorders_folder, storage_kind
+from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, storage_kind
 from struck_ros.sources.bags.reading import list_topics
 from struck_ros.sources.footage import WHOLE, Stretch
 from struck_ros.sources.ground_truth import read_boxes
@@ -93,9 +93,16 @@ def _items(path: Path, depth: int) -> list[Path]:
             return [find_bag(path).path]
         # A video with no labels, in among a dataset, is more likely a preview than a sequence.
         return [path] if is_video and labels_beside(path).exists() else []
-    if _has_benchmark_labels(path) or (path / "img").is_dir() or is_recorders_folder(path):
-        return [path]
-    if not is_bag(path) and labels_beside(path).exists():
-        return [path]
-    inner = (each for each in natsorted(path.iterdir()) if not each.name.startswith("."))
+    try:
+        if _is_one_source(path):
+            return [path]
+        inner = [each for each in natsorted(path.iterdir()) if not each.name.startswith(".")]
+    except OSError:
+        return [path]  # Reading it names the cause, and the others go on.
     return [item for each in inner for item in _items(each, depth - 1)] if depth else []
+
+
+def _is_one_source(folder: Path) -> bool:
+    if _has_benchmark_labels(folder) or (folder / "img").is_dir() or is_one_recording(folder):
+        return True
+    return not is_bag(folder) and labels_beside(folder).exists()

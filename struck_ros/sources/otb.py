@@ -37,7 +37,9 @@ def read_sequences(folder: Path) -> list[LabelledSequence]:
         title = f"{name}-{id}" if id else name
         frames = ImageFiles(usual if len(usual) == len(truth) else images)
         sequence = line_by_line(title, frames, truth, file)
-        sequences.append(replace(sequence, attributes=attributes_of(title), id=id or sequence.id))
+        if id:
+            sequence = replace(sequence, id=id, is_one_of_several=True)
+        sequences.append(replace(sequence, attributes=attributes_of(title)))
     return sequences
 
 

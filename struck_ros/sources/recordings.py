@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +43,11 @@ def with_labels(
         indices = _matched_frames(rows, timeline, frames.stretch == WHOLE)
         chosen = rows_by_frame(indices, len(timeline.stamps))
         truth, labelled = rows.taken(chosen)[0], chosen >= 0
-        title = f"{name}-{id}" if len(labels) > 1 else name
         sequence = LabelledSequence(
-            title, frames, timeline, truth, labelled, id=id, is_recording=True
+            name, frames, timeline, truth, labelled, id=id, is_recording=True
         )
+        if len(labels) > 1:
+            sequence = replace(sequence, name=f"{name}-{id}", is_one_of_several=True)
         sequences += [sequence] if sequence.present.any() else []
     if not sequences:
         raise ValueError(f"none of its {len(timeline.stamps)} frames has a labelled box")
@@ -59,9 +61,11 @@ def with_first_box(name: str, frames: Footage, box: Box) -> LabelledSequence:
     return LabelledSequence(name, frames, timeline, truth, labelled, is_recording=True)
 
 
-def rows_of_target(targets: dict[str, StampedBoxes], id: str, file: Path) -> StampedBoxes:
-    """The rows with this id, or those of the file's only target."""
-    if id not in targets and len(targets) != 1:
+def rows_of_target(
+    targets: dict[str, StampedBoxes], sequence: LabelledSequence, file: Path
+) -> StampedBoxes:
+    """The rows with the sequence's id. Where both have just one target, any id will do."""
+    if (id := sequence.id) not in targets and (len(targets) != 1 or sequence.is_one_of_several):
         raise ValueError(f"{file} has no target {id!r}; it has {', '.join(targets) or 'none'}")
     return targets.get(id) or next(iter(targets.values()))
 

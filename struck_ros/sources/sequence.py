@@ -23,6 +23,7 @@ class LabelledSequence:
     origin: int = OTB_ORIGIN  # the top-left pixel's number in the dataset's own files
     attributes: tuple[str, ...] = ()
     id: str = FIRST_ID  # the target's, among those in the same frames
+    is_one_of_several: bool = False  # targets; its name then ends in its id
     is_recording: bool = False  # its labels go by stamp, not by line
 
     @property

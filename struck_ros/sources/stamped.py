@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -102,6 +103,10 @@ def read_stamped(path: Path) -> dict[str, StampedBoxes]:
             raise ValueError(f"{path}, line {number}: {error}; got {line[:80]!r}") from None
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
+    spellings: dict[str, str] = {}
+    for id in rows:
+        if (other := spellings.setdefault(normalize("NFKC", id).casefold(), id)) != id:
+            raise ValueError(f"{path} has the ids {other!r} and {id!r}; spell one target one way")
     tables = {id: np.array(each) for id, each in rows.items()}
     return {
         id: StampedBoxes(

@@ -42,9 +42,10 @@ def is_bag(path: Path) -> bool:
     return path.name == METADATA or bool(storage_kind(path))
 
 
-def is_recorders_folder(folder: Path) -> bool:
+def is_one_recording(folder: Path) -> bool:
     """True for one recording, and false for a folder that merely has bags in it."""
-    return bool(_described(folder) or _recorders_files(folder))
+    is_split = len(_in_split_order(data_files(folder))) > 1
+    return bool(is_split or _described(folder) or _recorders_files(folder))
 
 
 def find_bag(path: Path) -> BagFiles:

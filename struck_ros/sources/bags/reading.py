@@ -38,8 +38,9 @@ def list_topics(bag: BagFiles) -> Counter[Topic]:
     """The topics that have messages, and how many."""
     if bag.topics is not None:
         return +bag.topics
-    if bag.path.is_dir() and storage_kind(bag.files[0]) != ".bag":
-        _log.warning("%s has no readable %s; reading its data files", bag.path, METADATA)
+    if bag.path.is_dir():
+        text = "%s has no readable %s; taking its %d data file(s) as one recording"
+        _log.warning(text, bag.path, METADATA, len(bag.files))
     topics: Counter[Topic] = Counter()
     for file in bag.files:
         with _forgiving(file, bool(topics)), _opened(file) as reader:
