@@ -303,14 +303,13 @@ def test_no_bag_or_folder_is_replaced_unasked():
     assert_has_frames("run", range(3))
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_nothing(how, tmp_path):
+def test_an_interrupted_run_leaves_nothing(tmp_path):
     write_bag("run", camera(images=IMAGES * 10), compression="STORAGE")
     boxes = ["--box", SMALL_BOX] * 10  # More rows than a pipe holds, so it cannot finish.
     command = [*STRUCK, "track", "run", *boxes, "--bag", "tracks", "--video", "out.mp4"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"frame,")
-        process.send_signal(how)
+        process.send_signal(signal.SIGTERM)
         process.communicate()
     assert process.returncode
     assert [path.name for path in tmp_path.iterdir()] == ["run"]

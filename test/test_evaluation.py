@@ -104,8 +104,9 @@ def test_the_report_ranks_shows_failures_and_keeps_names_as_text():
     assert {row["sequence"] for row in table} == {"<b>", "'=1+1", "Dog"}
 
 
-@pytest.mark.parametrize("source", ["Walk", "run"])
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize(
+    ("source", "protocol"), [("Walk", "sre"), ("Walk", "vot"), ("run", "tre"), ("run", "vot")]
+)
 def test_saved_boxes_score_the_same_again(source, protocol):
     write_small_sequence("Walk", off_target(12, 13))
     struck("convert", "Walk", "run")

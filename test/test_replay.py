@@ -67,15 +67,14 @@ def recorded():
 
 
 @needs_ros
-@pytest.mark.parametrize(("encoding", "transport"), [("png", "raw"), ("png", "compressed")])
-def test_the_node_gives_the_folders_boxes(encoding, transport):
-    struck("convert", write_small_sequence("Walk"), "run", "--encoding", encoding)
+def test_the_node_gives_the_folders_boxes():
+    struck("convert", write_small_sequence("Walk"), "run", "--encoding", "png")
     # Code that numba has just compiled rounds otherwise than the same code from its cache.
     MultiTracker().warm_up()
     track = "-m", "struck_ros", "track", "Walk", "--box", SMALL_BOX, "--output", "offline.csv"
     subprocess.run([sys.executable, *track], check=True)
     offline = read_stamped(Path("offline.csv"))["1"]
-    np.testing.assert_allclose(replay("run", transport, rate=0).boxes, offline.boxes, atol=0.006)
+    np.testing.assert_allclose(replay("run", rate=0).boxes, offline.boxes, atol=0.006)
     found = scores("run", "--results", "live")["trackers"]
     assert found["live"]["dropped_share"] == 0
     assert found["live"]["success_auc"] == pytest.approx(
@@ -84,8 +83,9 @@ def test_the_node_gives_the_folders_boxes(encoding, transport):
 
 
 @needs_ros
-def test_a_bag_played_too_fast_keeps_its_first_frame_and_its_clock():
-    rows = replay(write_ros1_bag("old.bag", camera()), rate=20)
+@pytest.mark.parametrize("transport", ["raw", "compressed"])
+def test_a_bag_played_too_fast_keeps_its_first_frame_and_its_clock(transport):
+    rows = replay(write_ros1_bag("old.bag", camera()), transport, rate=20)
     assert rows.stamps[0] == rows.logged[0] == EPOCH / 1e9
     np.testing.assert_allclose(rows.boxes[0], np.array(SMALL_BOX.split(","), float))
     assert (np.diff(rows.logged) >= 0).all()
