@@ -69,8 +69,6 @@ def recorded():
 @needs_ros
 def test_the_node_gives_the_folders_boxes():
     struck("convert", write_small_sequence("Walk"), "run", "--encoding", "png")
-    # Code that numba has just compiled rounds otherwise than the same code from its cache.
-    MultiTracker().warm_up()
     track = "-m", "struck_ros", "track", "Walk", "--box", SMALL_BOX, "--output", "offline.csv"
     subprocess.run([sys.executable, *track], check=True)
     offline = read_stamped(Path("offline.csv"))["1"]
