@@ -35,6 +35,12 @@ def overlaps(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(truth[:, 0]), np.nan, np.nan_to_num(overlap(boxes, truth)))
 
 
+def spans(flags: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last index of each unbroken run of True."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return [(first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
 def _labelled(boxes: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     present = ~np.isnan(truth).any(axis=1)
     return boxes[present], truth[present]

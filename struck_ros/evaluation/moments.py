@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.evaluation.metrics import overlaps
+from struck_ros.evaluation.metrics import overlaps, spans
 from struck_ros.evaluation.runs import Run
 from struck_ros.geometry import overlap
 from struck_ros.trackers.confidence import State
@@ -36,20 +36,14 @@ def find_moments(runs: Mapping[str, Run]) -> list[Moment]:
             failures = [(frame, frame) for frame in run.restarts.failures]
         else:
             measured = np.flatnonzero(~np.isnan(run.truth[:, 0]))
-            spans = _spans(frame_overlaps(run)[measured] < APART)
-            failures = [(int(measured[first]), int(measured[last])) for first, last in spans]
+            stretches = spans(frame_overlaps(run)[measured] < APART)
+            failures = [(int(measured[first]), int(measured[last])) for first, last in stretches]
         moments += [Moment(FAILURE, (name,), *span) for span in failures]
         if run.states is not None:
             moments += [
-                Moment(LOST, (name,), *span) for span in _spans(run.states == State.LOST.value)
+                Moment(LOST, (name,), *span) for span in spans(run.states == State.LOST.value)
             ]
     for (one, first), (other, second) in combinations(runs.items(), 2):
         apart = overlap(first.boxes, second.boxes) < APART
-        moments += [Moment(DISAGREEMENT, (one, other), *span) for span in _spans(apart)]
+        moments += [Moment(DISAGREEMENT, (one, other), *span) for span in spans(apart)]
     return sorted(moments, key=lambda moment: moment.first)
-
-
-def _spans(flags: np.ndarray) -> list[tuple[int, int]]:
-    """The first and last index of each unbroken run of True."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return [(first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]

@@ -16,6 +16,7 @@ class SizeLadder:
     """The frame is cropped once; one fixed remap then cuts all sizes out of that crop."""
 
     def __init__(self, box: Box, factors: np.ndarray, cells: int) -> None:
+        """`factors` has a row per size, which multiplies the box's width and height."""
         columns, rows = cell_counts(box, cells, _MAX_ASPECT)
         self._shape = (len(factors), rows, columns, hog.CHANNELS)
         self._largest = float(factors.max())
@@ -23,12 +24,12 @@ class SizeLadder:
         zoom = self._largest * _OVERSAMPLING
         self._crop_size = int(width * zoom), int(height * zoom)
 
-        def positions(count: int, within: int) -> np.ndarray:
+        def positions(axis: int, count: int) -> np.ndarray:
             from_centre = (np.arange(count) + 0.5) / count - 0.5
-            return (np.outer(factors / self._largest, from_centre) + 0.5) * within - 0.5
+            return (np.outer(factors[:, axis] / self._largest, from_centre) + 0.5) * self._crop_size[axis] - 0.5
 
-        x = np.repeat(positions(width, self._crop_size[0]), height, axis=0)
-        y = np.repeat(positions(height, self._crop_size[1]).reshape(-1, 1), width, axis=1)
+        x = np.repeat(positions(0, width), height, axis=0)
+        y = np.repeat(positions(1, height).reshape(-1, 1), width, axis=1)
         self._maps = cv2.convertMaps(x.astype(np.float32), y.astype(np.float32), cv2.CV_16SC2)
 
     def describe(self, frame: np.ndarray, box: Box) -> np.ndarray:

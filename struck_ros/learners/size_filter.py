@@ -15,6 +15,7 @@ class SizeSettings:
     learning_rate: float = 0.025
     label_sigma: float = 1.0  # steps
     ridge: float = 0.01
+    gain: float = 1.0  # the share of a measured change that is taken
 
 
 class SizeFilter:
@@ -52,7 +53,7 @@ class SizeFilter:
         response = (self._backward @ spectrum).real
         if response.max() <= 0:
             return 1.0
-        return float(self._settings.step ** self._fine_rungs[response.argmax()])
+        return float(self._settings.step ** (self._settings.gain * self._fine_rungs[response.argmax()]))
 
     def _cross_spectrum(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Per frequency, summed over the features."""

@@ -35,14 +35,15 @@ def _taps(start: float, length: float, count: int, limit: int) -> tuple[np.ndarr
     """For each result pixel along one axis: two frame pixels, and the second one's share.
 
     Up to a reduction by two this is linear interpolation. Beyond it the two move apart, to cover
-    more of what the result pixel stands for.
+    more of what the result pixel stands for, and keep to a fixed lattice: a slightly shifted region
+    then reads the same pixels, which are in the CPU's cache and carry the same noise.
     """
     step = length / count
     gap = max(1, int(step / 2 + 0.5))
     pixels, share = np.empty((count, 2), np.uint32), np.empty(count, _f)
     for i in range(count):
         position = start + (i + 0.5) * step - 0.5
-        first = np.floor(position - (gap - 1) / 2)
+        first = np.floor(position / gap) * gap
         share[i] = (position - first) / gap
         pixels[i, 0] = min(max(first, 0), limit - 1)
         pixels[i, 1] = min(max(first + gap, 0), limit - 1)

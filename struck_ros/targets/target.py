@@ -75,8 +75,14 @@ class Target:
         self._box = _centred_in(frame, self._sighting.box)
         self._tracked_frames += self._judge.state is State.TRACKING
         if self._judge.confidence > LIKELY:
-            self._box = self._model.fit_size(frame, self._box, not self._unsteady_frames)
+            self._box = self._model.sizer.resized(frame, self._box, not self._unsteady_frames)
             self._unsteady_frames = max(self._unsteady_frames - 1, 0)
+        if self._judge.state is State.TRACKING:
+            self._model.confirm(self._sighting)
+            if self._tracked_frames % 2:
+                self._box = self._model.sizer.reshaped(frame, self._box)
+                if self._tracked_frames % 4 == 1:
+                    self._model.sizer.learn_shape(frame, self._box)
         if self._judge.confidence > self._settings.plausible:
             if not was_lost:
                 velocity = np.subtract(self._box.centre, self._anchor.centre) / elapsed

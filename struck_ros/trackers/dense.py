@@ -11,13 +11,13 @@ import numpy as np
 
 from struck_ros.features import Extractor, FeatureType, View
 from struck_ros.features.hog_colour import HogColour
-from struck_ros.features.size_ladder import SizeLadder
-from struck_ros.geometry import MIN_AREA, MIN_SIDE, Box
+from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
-from struck_ros.learners.size_filter import SizeFilter, SizeSettings
 from struck_ros.trackers.confidence import ConfidenceSettings, Match
 from struck_ros.trackers.cue import CueSettings, Evidence
 from struck_ros.trackers.likeness import Likeness
+from struck_ros.trackers.reliability import Reliability
+from struck_ros.trackers.sizer import Sizer, SizerSettings
 
 Views = Mapping[FeatureType, View]
 
@@ -27,9 +27,10 @@ class TrackerSettings:
     cues: tuple[CueSettings, ...]
     confidence: ConfidenceSettings = ConfidenceSettings()
     likeness_features: HogColour = HogColour()
-    size: SizeSettings = SizeSettings()
+    sizer: SizerSettings = SizerSettings()
+    weighs_by_reliability: bool = False  # or else the cues' weights are fixed
     cells: int = 100  # that cover the box, whatever its size
-    max_aspect: float = 3.0  # thinner boxes get oblong cells
+    max_aspect: float = 2.25  # thinner boxes get oblong cells, so that the radius spans their length
     radius: int = 16  # cells
     motion_sigma: float = 16.0  # cells; of the prior that favours small shifts
     momentum: float = 0.7  # share of the target's velocity by which the search runs ahead
@@ -50,6 +51,8 @@ class Sighting(NamedTuple):
     box: Box
     match: Match
     scores: np.ndarray
+    place: tuple[int, int]  # its row and column
+    cue_scores: list[np.ndarray]
 
 
 class DenseModel:
@@ -69,16 +72,18 @@ class DenseModel:
         self._likeness_features = settings.likeness_features
         self._likeness = Likeness(views[self._likeness_features])
         self._prior = self.grid.nearness(settings.motion_sigma)
-        self._size_filter = SizeFilter(settings.size)
-        self._ladder = SizeLadder(self.grid.box, self._size_filter.factors, settings.size.cells)
-        self._size_filter.learn(self._ladder.describe(frame, self.grid.box))
+        self.sizer = Sizer(settings.sizer, frame, self.grid.box)
+        self._weights = np.array([cue.weight for cue in settings.cues])
+        self._reliability = (
+            Reliability(self._weights, self.grid) if settings.weighs_by_reliability else None
+        )
 
     def locate(self, views: Views) -> Sighting:
         grid = next(iter(views.values())).grid
-        scores = np.zeros(self._prior.shape, np.float32)
-        for settings, cue in self._cues:
-            scores += settings.weight * cue.score(views[settings.features])
-        scores -= scores.mean()
+        maps = [cue.score(views[settings.features]) for settings, cue in self._cues]
+        maps = [each - each.mean() for each in maps]
+        weights = self._reliability.weights(maps) if self._reliability else self._weights
+        scores = sum(weight * each for weight, each in zip(weights.tolist(), maps, strict=True))
         # The offset lets the prior pick the middle of a flat map.
         row, column = divmod(int(np.argmax((scores + 1e-3) * self._prior)), len(scores))
         place = _refine(scores[row], column), _refine(scores[:, column], row)
@@ -86,18 +91,14 @@ class DenseModel:
         box = grid.box.moved(*(shift * grid.cell))
         jump = math.hypot(*shift) / math.sqrt(grid.columns * grid.rows)
         likeness = self._likeness.measure(views[self._likeness_features], row, column)
-        return Sighting(box, Match(float(scores[row, column]), likeness, jump), scores)
+        return Sighting(box, Match(float(scores[row, column]), likeness, jump), scores, (row, column), maps)
 
-    def fit_size(self, frame: np.ndarray, box: Box, steady: bool) -> Box:
-        """The box at the size that fits best, within what the frame can show."""
-        factor = self._size_filter.best_factor(self._ladder.describe(frame, box), steady)
-        smallest = max(MIN_SIDE / min(box[2:]), (MIN_AREA / (box.width * box.height)) ** 0.5)
-        largest = max(frame.shape[1] / box.width, frame.shape[0] / box.height)
-        factor = min(max(factor, smallest), largest)
-        return box.scaled(factor, factor)
+    def confirm(self, sighting: Sighting) -> None:
+        if self._reliability:
+            self._reliability.review(sighting.cue_scores, sighting.place)
 
     def learn(self, frame: np.ndarray, views: Views, box: Box) -> None:
-        self._size_filter.learn(self._ladder.describe(frame, box))
+        self.sizer.learn_size(frame, box)
         self._likeness.learn(views[self._likeness_features])
         for settings, cue in self._cues:
             cue.learn(views[settings.features], box)

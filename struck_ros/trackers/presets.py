@@ -13,19 +13,25 @@ from struck_ros.trackers.struck_cue import StruckSettings
 
 DEFAULT_TRACKER = "struck"
 
+# The ConvNet's peak survives changes of pose that the likeness does not.
+_CONVNET_CONFIDENCE = ConfidenceSettings(
+    peak_gain=12.0,
+    likeness_gain=5.0,
+    jump_gain=-2.0,
+    offset=-6.0,
+    min_likeness=0.2,
+    first_peak_share=1.0,
+)
+
 PRESETS = {
     "struck": TrackerSettings(cues=(StruckSettings(),)),
     "hybrid": TrackerSettings(
-        cues=(HeatSettings(), ForestCueSettings(weight=0.25)),
-        # The ConvNet's peak survives changes of pose that the likeness does not.
-        confidence=ConfidenceSettings(
-            peak_gain=12.0,
-            likeness_gain=5.0,
-            jump_gain=-2.0,
-            offset=-6.0,
-            min_likeness=0.2,
-            first_peak_share=1.0,
-        ),
+        cues=(HeatSettings(), ForestCueSettings(weight=0.25)), confidence=_CONVNET_CONFIDENCE
+    ),
+    "fusion": TrackerSettings(
+        cues=(HeatSettings(), StruckSettings(weight=0.4), ForestCueSettings(weight=0.1)),
+        confidence=_CONVNET_CONFIDENCE,
+        weighs_by_reliability=True,
     ),
 }
 

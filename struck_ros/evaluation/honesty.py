@@ -1,0 +1,101 @@
+"""Whether a tracker knows when it has the target."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from struck_ros.evaluation.metrics import spans
+from struck_ros.trackers.confidence import LIKELY
+
+GOOD_OVERLAP = 0.5
+NOTICE_FRAMES = 5  # for calling a target lost
+RECOVERY_FRAMES = 15  # for finding it again
+
+_THRESHOLDS = np.linspace(0, 1, 101)
+_CALIBRATION_BINS = 5
+
+
+class Beliefs(NamedTuple):
+    """One run, by frame."""
+
+    overlaps: np.ndarray  # NaN where there is no true box
+    absent: np.ndarray
+    confidence: np.ndarray
+    lost: np.ndarray
+
+
+def honesty(runs: Sequence[Beliefs]) -> dict[str, Any]:
+    """By key; None for a figure that these runs cannot give."""
+    overlaps, absent, confidence, lost = map(np.concatenate, zip(*runs, strict=True))
+    counts = (absent | ~np.isnan(overlaps)) & ~np.isnan(confidence)
+    good = overlaps >= GOOD_OVERLAP
+    found = {
+        "lost_while_good": mean_of([lost[good]]),
+        "confidence_auroc": auroc(confidence[counts], good[counts]),
+        "calibration": _calibration(confidence[counts], good[counts]) or None,
+    }
+    return found | _absences(runs) | _long_term(runs) if absent.any() else found
+
+
+def auroc(confidence: np.ndarray, good: np.ndarray) -> float | None:
+    """The chance that a good box has more confidence than a bad one; a tie counts half."""
+    if good.all() or not good.any():
+        return None
+    bad = np.sort(confidence[~good])
+    below = np.searchsorted(bad, confidence[good]) + np.searchsorted(bad, confidence[good], "right")
+    return float(below.mean() / (2 * len(bad)))
+
+
+def mean_of(parts: Sequence[Any]) -> float | None:
+    return float(np.concatenate(parts).mean()) if any(map(len, parts)) else None
+
+
+def _calibration(confidence: np.ndarray, good: np.ndarray) -> list[dict[str, float]]:
+    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return [
+        {
+            "frames": int(inside.sum()),
+            "confidence": float(confidence[inside].mean()),
+            "good_share": float(good[inside].mean()),
+        }
+        for inside in (bins == each for each in np.unique(bins))
+    ]
+
+
+def _absences(runs: Sequence[Beliefs]) -> dict[str, float | None]:
+    noticed, claims, found = [], [], []
+    for overlaps, absent, confidence, lost in runs:
+        for first, last in spans(absent):
+            if last - first + 1 >= NOTICE_FRAMES:
+                noticed.append(lost[first : first + NOTICE_FRAMES].any())
+            claims.append(confidence[first + NOTICE_FRAMES : last + 1] > LIKELY)
+            after = slice(last + 1, last + 1 + RECOVERY_FRAMES)
+            if not np.isnan(overlaps[after]).all():
+                found.append(((overlaps >= GOOD_OVERLAP) & (confidence > LIKELY))[after].any())
+    return {
+        "lost_in_time": mean_of([noticed]),
+        "claimed_while_absent": mean_of(claims),
+        "found_in_time": mean_of([found]),
+    }
+
+
+def _long_term(runs: Sequence[Beliefs]) -> dict[str, float]:
+    """VOT's long-term scores (Lukežič et al., 2018), at the one threshold that gives the best F."""
+    curves = []
+    for overlaps, absent, confidence, _ in runs:
+        present = ~np.isnan(overlaps)
+        claimed = (confidence >= _THRESHOLDS[:, None]) & (present | absent)
+        totals, claims = (claimed * np.nan_to_num(overlaps)).sum(axis=1), claimed.sum(axis=1)
+        precision = np.where(claims, totals / np.maximum(claims, 1), 1)
+        curves.append((precision, totals / max(present.sum(), 1)))
+    precision, recall = np.mean(curves, axis=0)
+    f_score = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    best = f_score.argmax()
+    return {
+        "long_term_precision": float(precision[best]),
+        "long_term_recall": float(recall[best]),
+        "long_term_f_score": float(f_score[best]),
+    }

@@ -1,0 +1,140 @@
+"""Real footage in which the target is made to vanish and come back."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice, repeat
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from struck_ros.geometry import Box
+from struck_ros.ops.crop import to_bgr8
+from struck_ros.sources.footage import USUAL_RATE, Footage, Shot
+from struck_ros.sources.messages import SECOND
+from struck_ros.sources.scene import Scene
+from struck_ros.sources.sequence import LabelledSequence
+
+COVER, PAN, CUT, BLACK, FLAT = ABSENCES = "cover", "pan", "cut", "black", "flat"
+
+_ACT = 30  # frames before the absence, under a cover or out of view, and after
+_PAUSES = {CUT: 300, BLACK: 30, FLAT: 30}  # frames for which the footage waits
+_PAN_FRAMES = 8  # to get the target out of view
+_COVER_SIZE = 1.4  # in the target's
+
+
+class _Step(NamedTuple):
+    """How one frame is made."""
+
+    advances: bool = True  # to the footage's next frame
+    instead: str = ""  # what is shown in its place
+    cover: Box | None = None
+    shift: tuple[int, int] = (0, 0)
+    wraps: bool = True  # what is shifted out comes in on the other side
+
+
+@dataclass(frozen=True)
+class _Staged(Footage):
+    footage: Footage
+    elsewhere: Footage | None  # what a cut shows, and what a cover is made of
+    steps: tuple[_Step, ...]
+
+    @property
+    def rate(self) -> float:
+        return USUAL_RATE
+
+    @property
+    def total(self) -> int:
+        return len(self.steps)
+
+    def all_shots(self) -> Iterator[Shot]:
+        own, other = _Reel(self.footage), _Reel(self.elsewhere)
+        advances = cuts = 0
+        for number, step in enumerate(self.steps):
+            advances, cuts = advances + step.advances, cuts + (step.instead == CUT)
+            load = partial(_stage, step, partial(own.at, advances), partial(other.at, cuts or 1))
+            stamp = round(number * SECOND / USUAL_RATE)
+            yield Shot(number, stamp, stamp, load)
+
+
+class _Reel:
+    """Footage, or else a generated scene, played in a loop and only as far as it is asked for."""
+
+    def __init__(self, footage: Footage | None) -> None:
+        self._frames = chain.from_iterable(repeat(footage or Scene()))
+        self._count, self._image = 0, np.empty(0)
+
+    def at(self, count: int) -> np.ndarray:
+        for frame in islice(self._frames, count - self._count):
+            self._count, self._image = count, frame.image
+        return to_bgr8(self._image)
+
+
+def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[LabelledSequence]:
+    """One of the sequences, once for each kind of absence. Another of them plays in the cut."""
+    sequence = sequences[index]
+    others = [each.frames for each in (*sequences[index:], *sequences[:index])]
+    elsewhere = next((each for each in others if each.files != sequence.frames.files), None)
+    act = min(_ACT, len(sequence.truth) // 3)
+    if act <= _PAN_FRAMES or not sequence.present[: 3 * act].all():
+        raise ValueError(f"staged absences need a box on each of the first {3 * _ACT} frames")
+    size = np.array(next(iter(sequence.frames)).image.shape[1::-1])
+    rng = np.random.default_rng(zlib.crc32(sequence.name.encode(errors="replace")))
+    files = [*sequence.frames.files, *(elsewhere.files if elsewhere else ())]
+    staged = []
+    for kind in ABSENCES:
+        steps, boxes = zip(*_script(kind, sequence.truth, act, size, rng), strict=True)
+        frames = _Staged(files, sequence.frames, elsewhere, steps)
+        labels = frames.timeline(), np.array(boxes), np.ones(len(steps), bool)
+        made = LabelledSequence(f"{sequence.name}-{kind}", frames, *labels, attributes=(kind,))
+        staged.append(replace(made, origin=sequence.origin))
+    return staged
+
+
+def _script(
+    kind: str, truth: np.ndarray, act: int, size: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[_Step, np.ndarray]]:
+    """Each frame's step and true box."""
+    absent, during = np.full(4, np.nan), truth[act : 2 * act]
+    yield from ((_Step(), box) for box in truth[:act])
+    if kind == COVER:
+        for box in during.tolist():
+            yield _Step(cover=Box(*box).scaled(_COVER_SIZE, _COVER_SIZE)), absent
+    elif kind == PAN:
+        is_left = during[0, 0] + during[0, 2] / 2 < size[0] / 2
+        for count, (x, y, width, height) in enumerate(during.tolist(), 1):
+            way_out = -(x + 1.2 * width) if is_left else size[0] - x + 0.2 * width
+            shift = round(way_out * min(count / _PAN_FRAMES, 1))
+            moved = np.array([x + shift, y, width, height])
+            is_in_view = -width < moved[0] < size[0]
+            yield _Step(shift=(shift, 0), wraps=False), moved if is_in_view else absent
+    else:
+        yield from repeat((_Step(advances=False, instead=kind), absent), _PAUSES[kind])
+    after = during if kind in _PAUSES else truth[2 * act : 3 * act]
+    # Anywhere, so long as the target then stays in view.
+    lowest = np.minimum(-after[:, :2].min(axis=0), 0)
+    highest = np.maximum(size - (after[:, :2] + after[:, 2:]).max(axis=0), 0)
+    right, down = (0, 0) if kind == COVER else rng.uniform(lowest, highest).astype(int).tolist()
+    yield from ((_Step(shift=(right, down)), box + np.array([right, down, 0, 0])) for box in after)
+
+
+def _stage(
+    step: _Step, own: Callable[[], np.ndarray], other: Callable[[], np.ndarray]
+) -> np.ndarray:
+    image = own()
+    size = image.shape[1::-1]
+    if step.instead == CUT:
+        return cv2.resize(other(), size)
+    if step.instead:
+        return np.full_like(image, 0 if step.instead == BLACK else 128)
+    if step.cover:
+        left, top, width, height = map(round, step.cover.clipped(*size))
+        area = image[top : top + height, left : left + width]
+        if area.size:
+            area[:] = cv2.resize(other(), area.shape[1::-1], interpolation=cv2.INTER_AREA)
+    border = cv2.BORDER_WRAP if step.wraps else cv2.BORDER_REPLICATE
+    return cv2.warpAffine(image, np.column_stack([np.eye(2), step.shift]), size, borderMode=border)
