@@ -44,6 +44,13 @@ class Box(NamedTuple):
         right, bottom = min(self.x + self.width, width), min(self.y + self.height, height)
         return Box(left, top, max(right - left, 0.0), max(bottom - top, 0.0))
 
+    def joined(self, other: Box) -> Box:
+        """The smallest box around both."""
+        left, top = min(self.x, other.x), min(self.y, other.y)
+        right = max(self.x + self.width, other.x + other.width)
+        bottom = max(self.y + self.height, other.y + other.height)
+        return Box(left, top, right - left, bottom - top)
+
     def __str__(self) -> str:
         return ",".join(f"{value:g}" for value in self)
 

@@ -21,15 +21,18 @@ def describe(options: type) -> list[tuple[str, object, str]]:
 
 @dataclass(frozen=True)
 class TrackerOptions:
-    tracker: str = option(DEFAULT_TRACKER, f"Which tracker: {' or '.join(PRESETS)}.")
+    tracker: str = option(DEFAULT_TRACKER, f"Which tracker: {', '.join(PRESETS)}.")
     device: str = option("auto", "Where the ConvNet runs: auto, cpu, cuda or cuda:N.")
     backbone: str = option("", "The ConvNet's timm name; empty means the tracker's own.")
     weights: str = option("", "A file with the ConvNet's weights; empty means the model hub's.")
     seed: int = option(0, "Seeds the learners' random choices.")
     max_targets: int = option(64, "Requests for more targets than this are refused.")
+    lost_timeout: float = option(60.0, "Seconds until a lost target is dropped; 0 means never.")
 
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise ValueError(f"seed must not be negative; got {self.seed}")
         if self.max_targets < 1:
             raise ValueError(f"max_targets must be at least 1; got {self.max_targets}")
+        if not self.lost_timeout >= 0:
+            raise ValueError(f"lost_timeout must not be negative; got {self.lost_timeout}")

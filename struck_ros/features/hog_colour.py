@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import cv2
@@ -15,6 +16,7 @@ from struck_ros.grid import Grid
 from struck_ros.ops import hog
 from struck_ros.ops.colour import LEVELS, colour_cells
 from struck_ros.ops.crop import crop
+from struck_ros.ops.threads import spread
 
 _HUES = np.arange(8) * np.pi / 4
 _HUE_SHARPNESS = 4.0
@@ -42,14 +44,20 @@ class HogColourExtractor:
         self._table = _colour_table(settings)
 
     def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
-        return [self._describe(frame, grid) for grid in grids]
+        return spread(partial(self._describe, frame), grids)
+
+    def features(self, patch: np.ndarray) -> np.ndarray:
+        """Not scaled."""
+        rows, columns = len(patch) // hog.CELL, patch.shape[1] // hog.CELL
+        features = np.empty((rows, columns, hog.CHANNELS + self._table.shape[-1]), np.float32)
+        hog.hog(patch, features)
+        colour_cells(patch, self._table, features)
+        return features
 
     def _describe(self, frame: np.ndarray, grid: Grid) -> View:
         columns, rows = grid.extent
         patch = crop(frame, grid.region(columns, rows), (columns * hog.CELL, rows * hog.CELL))
-        features = np.empty((rows, columns, hog.CHANNELS + self._table.shape[-1]), np.float32)
-        hog.hog(patch, features)
-        colour_cells(patch, self._table, features)
+        features = self.features(patch)
         features *= np.float32(1 / math.sqrt(grid.columns * grid.rows))
         return View(grid, patch, features)
 

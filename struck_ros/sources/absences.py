@@ -19,11 +19,11 @@ from struck_ros.sources.messages import SECOND
 from struck_ros.sources.scene import Scene
 from struck_ros.sources.sequence import LabelledSequence
 
-COVER, PAN, CUT, BLACK, FLAT = ABSENCES = "cover", "pan", "cut", "black", "flat"
+COVER, SLIDE, PAN, CUT, BLACK, FLAT = ABSENCES = "cover", "slide", "pan", "cut", "black", "flat"
 
 _ACT = 30  # frames before the absence, under a cover or out of view, and after
 _PAUSES = {CUT: 300, BLACK: 30, FLAT: 30}  # frames for which the footage waits
-_PAN_FRAMES = 8  # to get the target out of view
+_EASING = 8  # frames that a pan or a sliding cover takes to hide the target
 _COVER_SIZE = 1.4  # in the target's
 
 
@@ -80,7 +80,7 @@ def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[Lab
     others = [each.frames for each in (*sequences[index:], *sequences[:index])]
     elsewhere = next((each for each in others if each.files != sequence.frames.files), None)
     act = min(_ACT, len(sequence.truth) // 3)
-    if act <= _PAN_FRAMES or not sequence.present[: 3 * act].all():
+    if act <= _EASING or not sequence.present[: 3 * act].all():
         raise ValueError(f"staged absences need a box on each of the first {3 * _ACT} frames")
     size = np.array(next(iter(sequence.frames)).image.shape[1::-1])
     rng = np.random.default_rng(zlib.crc32(sequence.name.encode(errors="replace")))
@@ -101,14 +101,16 @@ def _script(
     """Each frame's step and true box."""
     absent, during = np.full(4, np.nan), truth[act : 2 * act]
     yield from ((_Step(), box) for box in truth[:act])
-    if kind == COVER:
-        for box in during.tolist():
-            yield _Step(cover=Box(*box).scaled(_COVER_SIZE, _COVER_SIZE)), absent
+    if kind in (COVER, SLIDE):
+        for count, box in enumerate(during, 1):
+            to_go = max(1 - count / _EASING, 0) if kind == SLIDE else 0
+            cover = Box(*box.tolist()).scaled(_COVER_SIZE, _COVER_SIZE)
+            yield _Step(cover=cover.moved(to_go * cover.width, 0)), box if to_go else absent
     elif kind == PAN:
         is_left = during[0, 0] + during[0, 2] / 2 < size[0] / 2
         for count, (x, y, width, height) in enumerate(during.tolist(), 1):
             way_out = -(x + 1.2 * width) if is_left else size[0] - x + 0.2 * width
-            shift = round(way_out * min(count / _PAN_FRAMES, 1))
+            shift = round(way_out * min(count / _EASING, 1))
             moved = np.array([x + shift, y, width, height])
             is_in_view = -width < moved[0] < size[0]
             yield _Step(shift=(shift, 0), wraps=False), moved if is_in_view else absent
@@ -118,7 +120,8 @@ def _script(
     # Anywhere, so long as the target then stays in view.
     lowest = np.minimum(-after[:, :2].min(axis=0), 0)
     highest = np.maximum(size - (after[:, :2] + after[:, 2:]).max(axis=0), 0)
-    right, down = (0, 0) if kind == COVER else rng.uniform(lowest, highest).astype(int).tolist()
+    anywhere = rng.uniform(lowest, highest).astype(int).tolist()
+    right, down = (0, 0) if kind in (COVER, SLIDE) else anywhere
     yield from ((_Step(shift=(right, down)), box + np.array([right, down, 0, 0])) for box in after)
 
 

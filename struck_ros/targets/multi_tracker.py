@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import count
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count, islice
+from typing import Any, cast
 
 import numpy as np
 
 from struck_ros.features import FeatureType, View
-from struck_ros.geometry import Box, as_box, trackable_part
+from struck_ros.features.hog_colour import HogColourExtractor
+from struck_ros.geometry import Box, as_box, overlap, trackable_part
 from struck_ros.grid import Grid
 from struck_ros.ops.device import choose_device
+from struck_ros.ops.threads import spread
 from struck_ros.options import TrackerOptions
 from struck_ros.targets.frames import checked_frame
+from struck_ros.targets.rivals import SAME_OBJECT, Rivals
+from struck_ros.targets.search import FRAME_BUDGET
+from struck_ros.targets.stopwatch import Stopwatch
 from struck_ros.targets.target import Estimate, Insight, Target
 from struck_ros.trackers.dense import DenseModel, TrackerSettings
 from struck_ros.trackers.presets import DEFAULT_TRACKER, preset
@@ -39,12 +45,15 @@ class MultiTracker:
         self.options = TrackerOptions(tracker, **options)
         self.settings = settings or preset(tracker, self.options.backbone, self.options.weights)
         kinds = self.settings.feature_types
-        self.device = choose_device(self.options.device, any(kind.uses_torch for kind in kinds))
+        self._uses_torch = any(kind.uses_torch for kind in kinds)
+        self.device = choose_device(self.options.device, self._uses_torch)
         self._extractors = {kind: kind.build(self.device) for kind in kinds}
         self._targets: dict[str, Target] = {}
         self._fresh_ids = map(str, count(1))
         self._size: tuple[int, ...] = ()
         self._stamp: float | None = None
+        self._searchers: deque[Target] = deque()  # whose turn is next
+        self.stopwatch = Stopwatch()
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -58,11 +67,13 @@ class MultiTracker:
         if id not in self._targets and len(self._targets) >= self.options.max_targets:
             raise ValueError(f"no more targets: max_targets is {self.options.max_targets}")
         self._follow_size(frame)
-        [views] = self._describe(frame, [grid], self._extractors)
-        rng = np.random.default_rng(self.options.seed)
-        model = DenseModel(self.settings, frame, views, self._extractors, rng)
+        target = self._start(frame, grid)
+        for other in self._targets.values():
+            if other.is_likely and overlap(other.estimate.box, grid.box) > SAME_OBJECT:
+                other.companions.add(target)
+                target.companions.add(other)
         id = id or next(fresh for fresh in self._fresh_ids if fresh not in self._targets)
-        self._targets[id] = Target(self.settings, model, views)
+        self._targets[id] = target
         return id
 
     def remove(self, id: str) -> None:
@@ -85,13 +96,17 @@ class MultiTracker:
         elapsed = 0.0 if stamp is None or last is None else stamp - last
         if abs(elapsed) > MAX_INTERVAL:
             self.lose_all()
+            elapsed = 0.0
         self._follow_size(frame)
-        self._step(list(self._targets.values()), frame, elapsed)
+        self._step(list(self._targets.values()), frame, elapsed, searches=True)
+        if timeout := self.options.lost_timeout:
+            kept = (pair for pair in self._targets.items() if pair[1].lost_seconds <= timeout)
+            self._targets = dict(kept)
         return self.estimates
 
     def catch_up(self, id: str, frame: np.ndarray, elapsed: float) -> None:
         """Follow one target alone, which was started on an earlier frame, into a later one."""
-        self._step([self._targets[id]], checked_frame(frame), elapsed)
+        self._step([self._targets[id]], checked_frame(frame), elapsed, searches=False)
 
     def lose_all(self) -> None:
         """After a break in the stream: every target is lost until it is recognised again."""
@@ -113,20 +128,56 @@ class MultiTracker:
             self.update(frame)
         self._targets, self._size, self._stamp = targets, size, stamp
 
-    def _step(self, targets: list[Target], frame: np.ndarray, elapsed: float) -> None:
-        """The phases of one frame: describe, score, decide, learn."""
+    def _start(self, frame: np.ndarray, grid: Grid) -> Target:
+        [views] = self._describe(frame, [grid], self._extractors)
+        rng = np.random.default_rng(self.options.seed)
+        model = DenseModel(self.settings, frame, views, self._extractors, rng)
+        extractor = cast(HogColourExtractor, self._extractors[self.settings.album_features])
+        return Target(self.settings, model, extractor, frame, views)
+
+    def _step(
+        self, targets: list[Target], frame: np.ndarray, elapsed: float, searches: bool
+    ) -> None:
+        """The phases of one frame."""
         elapsed = elapsed if elapsed >= _MIN_INTERVAL else DEFAULT_INTERVAL
-        grids = [target.search_grid(elapsed) for target in targets]
-        seen = dict(zip(targets, self._describe(frame, grids, self._extractors), strict=True))
-        for target in targets:
-            target.score(seen[target])
-        for target in targets:
-            target.decide(frame, elapsed)
-        learners = [target for target in targets if target.wants_to_learn]
-        kinds = [kind for kind in self._extractors if kind.recentres]
-        centred = self._describe(frame, [target.grid for target in learners], kinds)
-        for target, views in zip(learners, centred, strict=True):
-            target.learn(frame, seen[target] | views)
+        with self.stopwatch("search"):
+            rivals = _rivals(targets, elapsed)
+            if searches:
+                self._search(frame, rivals)
+        with self.stopwatch("describe"):
+            grids = {target: target.grids(elapsed) for target in targets}
+            all_grids = [grid for each in grids.values() for grid in each]
+            views = iter(self._describe(frame, all_grids, self._extractors))
+            seen = {target: list(islice(views, len(each))) for target, each in grids.items()}
+        with self.stopwatch("score"):
+            self._for_each(targets, lambda target: target.score(seen[target], rivals[target]))
+        with self.stopwatch("decide"):
+            self._for_each(targets, lambda target: target.decide(frame, elapsed))
+        with self.stopwatch("learn"):
+            learners = [target for target in targets if target.wants_to_learn]
+            kinds = [kind for kind in self._extractors if kind.recentres]
+            centred = self._describe(frame, [target.grid for target in learners], kinds)
+            shown = {t: seen[t][-1] | views for t, views in zip(learners, centred, strict=True)}
+            self._for_each(learners, lambda target: target.learn(frame, shown[target]))
+
+    def _search(self, frame: np.ndarray, rivals: dict[Target, Rivals]) -> None:
+        """The lost targets take turns, for as long as this frame's budget lasts."""
+        lost = [target for target in rivals if target.wants_to_search]
+        waiting = [target for target in self._searchers if target in lost]
+        self._searchers = deque([*(each for each in lost if each not in waiting), *waiting])
+        budget = FRAME_BUDGET
+        for target in list(self._searchers):
+            budget -= target.search(frame, rivals[target])
+            self._searchers.rotate(-1)
+            if budget < FRAME_BUDGET / 2:
+                break
+
+    def _for_each(self, targets: list[Target], work: Callable[[Target], None]) -> None:
+        if self._uses_torch:  # which has threads of its own
+            for target in targets:
+                work(target)
+        else:
+            spread(work, targets)
 
     def _describe(
         self, frame: np.ndarray, grids: Sequence[Grid], kinds: Iterable[FeatureType]
@@ -142,3 +193,14 @@ class MultiTracker:
             for target in self._targets.values():
                 target.rescale(np.divide(self._size, last))
             self.lose_all()
+
+
+def _rivals(targets: list[Target], elapsed: float) -> dict[Target, Rivals]:
+    followed = {target: target.expected(elapsed) for target in targets if target.is_likely}
+    return {
+        target: Rivals(
+            [box for other, box in followed.items() if other is not target and other not in target.companions],
+            followed.get(target),
+        )
+        for target in targets
+    }

@@ -1,20 +1,32 @@
-"""One target: where it is, where it is heading, and whether to believe what is seen."""
+"""One target: whether to believe what is seen, and what to learn from it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 
+from struck_ros.features.hog_colour import HogColourExtractor
+from struck_ros.features.sketch import coarse_grid
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid
-from struck_ros.trackers.confidence import LIKELY, Judge, State
+from struck_ros.targets.motion import Motion, centred_in
+from struck_ros.targets.rivals import Rivals
+from struck_ros.targets.search import Search
+from struck_ros.trackers.confidence import LIKELY, Judge, Match, State
 from struck_ros.trackers.cue import Evidence
-from struck_ros.trackers.dense import DenseModel, TrackerSettings, Views
+from struck_ros.trackers.dense import DenseModel, Sighting, TrackerSettings, Views
+from struck_ros.trackers.surroundings import Surroundings
 
-_VELOCITY_RATE = 0.5
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
-_COASTING = 0.9  # share of the velocity that is left after a doubtful frame
+_SUSPECT_JUMP = 0.5  # target sizes
+_LOP = .2
+_AD = None
+_SC = .5
+_SL = 9
+_SEARCH_AFTER = 2  # doubtful frames
 
 
 class Estimate(NamedTuple):
@@ -36,13 +48,25 @@ class Insight(NamedTuple):
 
 
 class Target:
-    def __init__(self, settings: TrackerSettings, model: DenseModel, views: Views) -> None:
-        self._settings, self._model = settings, model
-        self._sighting = model.locate(views)
-        self._judge = Judge(settings.confidence, self._sighting.match)
-        self._box = self._anchor = model.grid.box  # the best guess, and where to search from
-        self._velocity = np.zeros(2)  # pixels a second
-        self._tracked_frames = self._unsteady_frames = 0
+    def __init__(
+        self,
+        settings: TrackerSettings,
+        model: DenseModel,
+        extractor: HogColourExtractor,
+        frame: np.ndarray,
+        views: Views,
+    ) -> None:
+        self._settings, self.model, self._extractor = settings, model, extractor
+        self._sightings = [model.locate(views, Rivals().leave_free)]
+        self._judge = Judge(settings.confidence, _match(self._sightings[0], 0.0))
+        self._box = model.grid.box  # the best guess
+        self._motion = Motion(model.grid, settings.momentum)
+        self._surroundings = Surroundings(extractor, frame, coarse_grid(self._box))
+        self._search: Search | None = None
+        self._lead: Box | None = None
+        self._unsteady_frames = 0
+        self.lost_seconds = 0.0
+        self.companions: WeakSet[Target] = WeakSet()  # were started on the same object
 
     @property
     def estimate(self) -> Estimate:
@@ -50,65 +74,111 @@ class Target:
 
     @property
     def grid(self) -> Grid:
-        return self._model.grid.at(self._box)
+        return self.model.grid.at(self._box)
+
+    @property
+    def is_likely(self) -> bool:
+        return self._judge.confidence > LIKELY
+
+    @property
+    def wants_to_search(self) -> bool:
+        return self._settings.searches and self._judge.doubts >= _SEARCH_AFTER
 
     @property
     def wants_to_learn(self) -> bool:
-        is_due = self._tracked_frames % self._settings.learn_every == 0
-        return is_due and self._judge.state is State.TRACKING
+        c = self._sightings[-1].comparison
+        n = 2 if not _AD else 1 if c.likeness < _AD[0] else 4 if c.likeness > _AD[1] else 2
+        return self._judge.state is State.TRACKING and self._judge.tracked_frames % n == 1 % n and c.lopsided < _LOP
 
-    def search_grid(self, elapsed: float) -> Grid:
-        grid = self._model.grid.at(self._anchor)
-        # Even a wrong velocity must leave the last position well inside the search.
-        limit = grid.cell * grid.radius / 2
-        lead = np.clip(self._velocity * elapsed * self._settings.momentum, -limit, limit)
-        return grid.at(self._anchor.moved(*lead))
+    def expected(self, elapsed: float) -> Box:
+        return self._motion.expected(elapsed)
 
-    def score(self, views: Views) -> None:
-        self._sighting = self._model.locate(views)
+    def search(self, frame: np.ndarray, rivals: Rivals) -> int:
+        """Look over a part of the frame for a place to check. Returns the cells that this cost."""
+        if self._search is None:
+            self._search = Search(self._surroundings, self.model.album.photos, self._motion.anchor)
+        self._lead, cost = self._search.lead(frame, rivals.boxes)
+        return cost
+
+    def grids(self, elapsed: float) -> list[Grid]:
+        """Where to look in this frame. The last is where the target is expected."""
+        boxes = [self._lead] if self._lead else []
+        return [self.model.grid.at(box) for box in (*boxes, self.expected(elapsed))]
+
+    def score(self, views: Sequence[Views], rivals: Rivals) -> None:
+        self._sightings = [self.model.locate(each, rivals.leave_free) for each in views]
+        self._lead = None
 
     def decide(self, frame: np.ndarray, elapsed: float) -> None:
-        was_lost = self._judge.state is State.LOST
-        if was_lost:
+        judge, was_lost = self._judge, self._judge.state is State.LOST
+        sighting, match = self._best_sighting(frame, elapsed)
+        is_elsewhere = sighting is not self._sightings[-1]
+        self.log = (*match, judge._usual_peak, judge.doubts, is_elsewhere, judge.confidence, sighting.comparison.lopsided)
+        judge.observe(match)
+        self._box, self._sightings = centred_in(frame, sighting.box), [sighting]
+        self.lost_seconds = self.lost_seconds + elapsed if judge.state is State.LOST else 0.0
+        if was_lost or is_elsewhere:
             self._unsteady_frames = _RESIZING_FRAMES
-        self._judge.observe(self._sighting.match)
-        self._box = _centred_in(frame, self._sighting.box)
-        self._tracked_frames += self._judge.state is State.TRACKING
-        if self._judge.confidence > LIKELY:
-            self._box = self._model.sizer.resized(frame, self._box, not self._unsteady_frames)
-            self._unsteady_frames = max(self._unsteady_frames - 1, 0)
-        if self._judge.state is State.TRACKING:
-            self._model.confirm(self._sighting)
-            if self._tracked_frames % 2:
-                self._box = self._model.sizer.reshaped(frame, self._box)
-                if self._tracked_frames % 4 == 1:
-                    self._model.sizer.learn_shape(frame, self._box)
-        if self._judge.confidence > self._settings.plausible:
-            if not was_lost:
-                velocity = np.subtract(self._box.centre, self._anchor.centre) / elapsed
-                self._velocity += _VELOCITY_RATE * (velocity - self._velocity)
-            self._anchor = self._box
+        if judge.confidence > _SC and sighting.comparison.lopsided < _SL:
+            self._box = self.model.sizer.resized(frame, self._box, not self._unsteady_frames)
+        if self.is_likely:
+            self._unsteady_frames, self._search = max(self._unsteady_frames - 1, 0), None
+        if judge.state is State.TRACKING:
+            self.model.confirm(sighting)
+            self.model.album.follow(sighting.comparison, sighting.comparison.lopsided < _LOP)
+            self._do_chores(frame)
+        if judge.confidence <= self._settings.confidence.plausible:
+            self._motion.coast(frame, elapsed)  # The best candidate may be anything.
+        elif was_lost or is_elsewhere:
+            self._motion.stop_at(self._box)
         else:
-            # The best candidate may be anything, so the search coasts to a stop.
-            self._anchor = _centred_in(frame, self.search_grid(elapsed).box)
-            self._velocity *= _COASTING
+            self._motion.move_to(self._box, elapsed)
 
     def learn(self, frame: np.ndarray, views: Views) -> None:
-        self._model.learn(frame, views, self._box)
+        is_trusted = self._judge.confidence > self._settings.confidence.trusted
+        self.model.learn(frame, views, self._box, is_trusted)
 
     def lose(self) -> None:
         self._judge.lose()
-        self._velocity[:] = 0
+        self._motion.stop_at(self._motion.anchor)
 
     def rescale(self, factors: np.ndarray) -> None:
         """Follow a change of the frame's size by these factors (across, down)."""
-        self._box = self._anchor = Box(*(np.tile(factors, 2) * self._anchor).tolist())
+        self._box, self._search = Box(*(np.tile(factors, 2) * self._motion.anchor).tolist()), None
+        self._motion.stop_at(self._box)
 
     def insight(self) -> Insight:
-        return Insight(self._model.evidence(), self._sighting.scores)
+        return Insight(self.model.evidence(), self._sightings[-1].scores)
+
+    def _best_sighting(self, frame: np.ndarray, elapsed: float) -> tuple[Sighting, Match]:
+        """The one nearby, unless the search found a likely one that is better."""
+        rate, surroundings = self._judge.rate, self._surroundings
+        matches = [_match(each, self._motion.jump(each.box, elapsed)) for each in self._sightings]
+        is_routine = (
+            self._judge.state is State.TRACKING
+            and matches[-1].jump < _SUSPECT_JUMP
+            and rate(matches[-1]) > self._settings.confidence.tracking_confidence
+        )
+        if not is_routine:
+            surroundings.follow_look_alikes(frame)
+            matches = [
+                match._replace(origin=surroundings.origin(frame, each.box))
+                for match, each in zip(matches, self._sightings, strict=True)
+            ]
+        best = 0 if rate(matches[0]) > max(rate(matches[-1]), LIKELY) else -1
+        return self._sightings[best], matches[best]
+
+    def _do_chores(self, frame: np.ndarray) -> None:
+        """On the frames that the cues do not learn from, so that all frames take about as long."""
+        turn = self._judge.tracked_frames % 4
+        if turn in (0, 2) and self._sightings[-1].comparison.lopsided < _SL:
+            self._box = self.model.sizer.reshaped(frame, self._box)
+        if turn == 2:
+            self.model.sizer.learn_shape(frame, self._box)
+        if turn == 0:
+            grid = self._surroundings.grid.at(self._box)
+            self._surroundings = Surroundings(self._extractor, frame, grid)
 
 
-def _centred_in(frame: np.ndarray, box: Box) -> Box:
-    """The box, moved if need be so that its centre is in the frame."""
-    x, y = box.centre
-    return Box.around(min(max(x, 0), frame.shape[1]), min(max(y, 0), frame.shape[0]), *box[2:])
+def _match(sighting: Sighting, jump: float) -> Match:
+    return Match(sighting.peak, sighting.margin, *sighting.comparison[1:3], jump)

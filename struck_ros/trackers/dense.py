@@ -1,9 +1,8 @@
-"""One target's look: cues that score a dense grid of shifts, and a filter for its size."""
+"""One target's look: cues that score a dense grid of shifts, its size, and its album."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,33 +12,35 @@ from struck_ros.features import Extractor, FeatureType, View
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
-from struck_ros.trackers.confidence import ConfidenceSettings, Match
+from struck_ros.ops.peaks import peaks
+from struck_ros.trackers.album import Album, Comparison
+from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.cue import CueSettings, Evidence
-from struck_ros.trackers.likeness import Likeness
-from struck_ros.trackers.reliability import Reliability
+from struck_ros.trackers.reliability import Reliability, lead
 from struck_ros.trackers.sizer import Sizer, SizerSettings
 
 Views = Mapping[FeatureType, View]
+
+_PEAKS = 4  # among which a target may choose, when the best are another's
 
 
 @dataclass(frozen=True)
 class TrackerSettings:
     cues: tuple[CueSettings, ...]
-    confidence: ConfidenceSettings = ConfidenceSettings()
-    likeness_features: HogColour = HogColour()
-    sizer: SizerSettings = SizerSettings()
     weighs_by_reliability: bool = False  # or else the cues' weights are fixed
+    confidence: ConfidenceSettings = ConfidenceSettings()
+    album_features: HogColour = HogColour()
+    sizer: SizerSettings = SizerSettings()
     cells: int = 100  # that cover the box, whatever its size
-    max_aspect: float = 2.25  # thinner boxes get oblong cells, so that the radius spans their length
+    max_aspect: float = 2.25  # thinner boxes get oblong cells, so that the radius spans them
     radius: int = 16  # cells
     motion_sigma: float = 16.0  # cells; of the prior that favours small shifts
     momentum: float = 0.7  # share of the target's velocity by which the search runs ahead
-    plausible: float = 0.1  # confidence above which the search follows a doubtful candidate
-    learn_every: int = 2  # frames
+    searches: bool = True  # the whole frame, for a lost target
 
     @property
     def feature_types(self) -> list[FeatureType]:
-        return list(dict.fromkeys([*(cue.features for cue in self.cues), self.likeness_features]))
+        return list(dict.fromkeys([*(cue.features for cue in self.cues), self.album_features]))
 
     def grid(self, box: Box) -> Grid:
         return Grid(box, *cell_counts(box, self.cells, self.max_aspect), self.radius)
@@ -49,9 +50,11 @@ class Sighting(NamedTuple):
     """The best candidate of a grid."""
 
     box: Box
-    match: Match
-    scores: np.ndarray
     place: tuple[int, int]  # its row and column
+    peak: float  # its score above the grid's mean
+    margin: float  # its lead over the other peaks, up to 1
+    comparison: Comparison
+    scores: np.ndarray
     cue_scores: list[np.ndarray]
 
 
@@ -69,42 +72,52 @@ class DenseModel:
             (cue, cue.start(views[cue.features], extractors[cue.features], rng))
             for cue in settings.cues
         ]
-        self._likeness_features = settings.likeness_features
-        self._likeness = Likeness(views[self._likeness_features])
-        self._prior = self.grid.nearness(settings.motion_sigma)
+        self._album_features = settings.album_features
+        self.album = Album(views[self._album_features])
         self.sizer = Sizer(settings.sizer, frame, self.grid.box)
-        self._weights = np.array([cue.weight for cue in settings.cues])
+        self._prior = self.grid.nearness(settings.motion_sigma).astype(np.float32)
+        self._weights = [cue.weight for cue in settings.cues]
         self._reliability = (
             Reliability(self._weights, self.grid) if settings.weighs_by_reliability else None
         )
 
-    def locate(self, views: Views) -> Sighting:
+    def locate(self, views: Views, is_free: Callable[[Box], bool]) -> Sighting:
+        """The best peak whose box is free. If none is, the best has a score of zero."""
         grid = next(iter(views.values())).grid
         maps = [cue.score(views[settings.features]) for settings, cue in self._cues]
-        maps = [each - each.mean() for each in maps]
+        maps = [(each - each.mean()).astype(np.float32, copy=False) for each in maps]
         weights = self._reliability.weights(maps) if self._reliability else self._weights
-        scores = sum(weight * each for weight, each in zip(weights.tolist(), maps, strict=True))
+        scores = np.add.reduce([weight * each for weight, each in zip(weights, maps, strict=True)])
         # The offset lets the prior pick the middle of a flat map.
-        row, column = divmod(int(np.argmax((scores + 1e-3) * self._prior)), len(scores))
-        place = _refine(scores[row], column), _refine(scores[:, column], row)
-        shift = np.subtract(place, grid.radius)
-        box = grid.box.moved(*(shift * grid.cell))
-        jump = math.hypot(*shift) / math.sqrt(grid.columns * grid.rows)
-        likeness = self._likeness.measure(views[self._likeness_features], row, column)
-        return Sighting(box, Match(float(scores[row, column]), likeness, jump), scores, (row, column), maps)
+        favoured = (scores + np.float32(1e-3)) * self._prior
+        places = peaks(favoured, grid.rows // 3, grid.columns // 3, _PEAKS)
+        free = next((each for each in places if is_free(_box_at(grid, scores, each))), None)
+        place = free or places[0]
+        standing = (float(scores[place]), lead(scores, grid, place)) if free else (0.0, 0.0)
+        comparison = self.album.compare(views[self._album_features], place)
+        if not free:
+            comparison = comparison._replace(likeness=0.0, recognition=0.0)
+        return Sighting(_box_at(grid, scores, place), place, *standing, comparison, scores, maps)
 
     def confirm(self, sighting: Sighting) -> None:
         if self._reliability:
             self._reliability.review(sighting.cue_scores, sighting.place)
 
-    def learn(self, frame: np.ndarray, views: Views, box: Box) -> None:
+    def learn(self, frame: np.ndarray, views: Views, box: Box, is_trusted: bool) -> None:
         self.sizer.learn_size(frame, box)
-        self._likeness.learn(views[self._likeness_features])
+        self.album.learn(views[self._album_features], is_trusted)
         for settings, cue in self._cues:
             cue.learn(views[settings.features], box)
 
     def evidence(self) -> list[Evidence]:
         return [cue.evidence() for _, cue in self._cues]
+
+
+def _box_at(grid: Grid, scores: np.ndarray, place: tuple[int, int]) -> Box:
+    row, column = place
+    right = (_refine(scores[row], column) - grid.radius) * grid.box.width / grid.columns
+    down = (_refine(scores[:, column], row) - grid.radius) * grid.box.height / grid.rows
+    return grid.box.moved(right, down)
 
 
 def _refine(scores: np.ndarray, index: int) -> float:

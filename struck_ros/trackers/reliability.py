@@ -20,11 +20,11 @@ class Reliability:
         self._usual, self._grid = np.array(usual_weights), grid
         self._records = np.ones(len(usual_weights))
 
-    def weights(self, maps: Sequence[np.ndarray]) -> np.ndarray:
+    def weights(self, maps: Sequence[np.ndarray]) -> list[float]:
         """For score maps with a mean of zero. They add up to the sum of the usual ones."""
         margins = np.array([lead(each, self._grid) for each in maps])
         weights = self._usual * (self._records + _FLOOR) * (margins + _FLOOR)
-        return weights * (self._usual.sum() / weights.sum())
+        return (weights * (self._usual.sum() / weights.sum())).tolist()
 
     def review(self, maps: Sequence[np.ndarray], place: tuple[int, int]) -> None:
         """Take note of how the cues rated the candidate at which the target was found."""
