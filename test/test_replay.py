@@ -21,7 +21,6 @@ from samples import (  # noqa: F401
     write_small_sequence,
 )
 
-from struck_ros import MultiTracker
 from struck_ros.evaluation.metrics import success_auc
 from struck_ros.ros.launching import node_parameters, player_parameters
 from struck_ros.ros.simulated_time import SimulatedTime

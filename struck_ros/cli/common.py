@@ -50,10 +50,8 @@ def tracker_options(*without: str) -> Callable[[Command], Command]:
         )(command)
         for name, default, description in reversed(describe(TrackerOptions)):
             if name not in (*without, "max_targets"):
-                shown = default != ""
-                add = click.option(
-                    f"--{name}", default=default, help=description, show_default=shown
-                )
+                flag, shown = f"--{name.replace('_', '-')}", default != ""
+                add = click.option(flag, default=default, help=description, show_default=shown)
                 command = add(command)
         return command
 

@@ -81,15 +81,11 @@ def start(tracker: Contender, frame: Frame, box: Iterable[float]) -> Estimate:
 class _StampedTracker(Tracker):
     """Knows its first frame's stamp, and so gives the very boxes of `struck track` and the node."""
 
-    def __init__(self, targets: MultiTracker) -> None:
-        super().__init__(targets)
-        self._all = targets
-
     def init_at(self, frame: Frame, box: Iterable[float]) -> Estimate:
-        self._all.clear()
-        self._all.update(*frame)
-        self._all.add(frame.image, box, FIRST_ID)
-        return self._all.estimates[FIRST_ID]
+        self.targets.clear()
+        self.targets.update(*frame)
+        self.targets.add(frame.image, box, FIRST_ID)
+        return self._newest()
 
 
 class OpenCvTracker:

@@ -53,7 +53,9 @@ class SizeFilter:
         response = (self._backward @ spectrum).real
         if response.max() <= 0:
             return 1.0
-        return float(self._settings.step ** (self._settings.gain * self._fine_rungs[response.argmax()]))
+        return float(
+            self._settings.step ** (self._settings.gain * self._fine_rungs[response.argmax()])
+        )
 
     def _cross_spectrum(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Per frequency, summed over the features."""

@@ -16,7 +16,7 @@ def jit(function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
     # Without inlining, callers share whichever copy of a callee was loaded first. The copies round
     # differently, so the run that compiles would not give the boxes of later runs.
-    options = {"fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": True}
+    options: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": True}
     compiled = numba.njit(nogil=True, **options)(function)
     # Raised when neither the install nor the home folder is writable: each process then compiles.
     with suppress(RuntimeError):

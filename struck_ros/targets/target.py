@@ -14,6 +14,7 @@ from struck_ros.geometry import Box
 from struck_ros.grid import Grid
 from struck_ros.targets.motion import Motion, centred_in
 from struck_ros.targets.rivals import Rivals
+from struck_ros.targets.saved import Memory
 from struck_ros.targets.search import Search
 from struck_ros.trackers.confidence import LIKELY, Judge, Match, State
 from struck_ros.trackers.cue import Evidence
@@ -22,10 +23,6 @@ from struck_ros.trackers.surroundings import Surroundings
 
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
 _SUSPECT_JUMP = 0.5  # target sizes
-_LOP = .2
-_AD = None
-_SC = .5
-_SL = 9
 _SEARCH_AFTER = 2  # doubtful frames
 
 
@@ -66,6 +63,7 @@ class Target:
         self._lead: Box | None = None
         self._unsteady_frames = 0
         self.lost_seconds = 0.0
+        self._is_awaited = False  # It was loaded, and has not been seen since.
         self.companions: WeakSet[Target] = WeakSet()  # were started on the same object
 
     @property
@@ -86,9 +84,8 @@ class Target:
 
     @property
     def wants_to_learn(self) -> bool:
-        c = self._sightings[-1].comparison
-        n = 2 if not _AD else 1 if c.likeness < _AD[0] else 4 if c.likeness > _AD[1] else 2
-        return self._judge.state is State.TRACKING and self._judge.tracked_frames % n == 1 % n and c.lopsided < _LOP
+        is_turn = self._judge.state is State.TRACKING and self._judge.tracked_frames % 2 == 1
+        return is_turn and not self._sightings[-1].comparison.may_be_covered
 
     def expected(self, elapsed: float) -> Box:
         return self._motion.expected(elapsed)
@@ -113,19 +110,18 @@ class Target:
         judge, was_lost = self._judge, self._judge.state is State.LOST
         sighting, match = self._best_sighting(frame, elapsed)
         is_elsewhere = sighting is not self._sightings[-1]
-        self.log = (*match, judge._usual_peak, judge.doubts, is_elsewhere, judge.confidence, sighting.comparison.lopsided)
         judge.observe(match)
         self._box, self._sightings = centred_in(frame, sighting.box), [sighting]
-        self.lost_seconds = self.lost_seconds + elapsed if judge.state is State.LOST else 0.0
+        self._is_awaited &= judge.state is not State.TRACKING
+        is_timed = judge.state is State.LOST and not self._is_awaited
+        self.lost_seconds = self.lost_seconds + elapsed if is_timed else 0.0
         if was_lost or is_elsewhere:
             self._unsteady_frames = _RESIZING_FRAMES
-        if judge.confidence > _SC and sighting.comparison.lopsided < _SL:
-            self._box = self.model.sizer.resized(frame, self._box, not self._unsteady_frames)
         if self.is_likely:
+            self._box = self.model.sizer.resized(frame, self._box, not self._unsteady_frames)
             self._unsteady_frames, self._search = max(self._unsteady_frames - 1, 0), None
         if judge.state is State.TRACKING:
             self.model.confirm(sighting)
-            self.model.album.follow(sighting.comparison, sighting.comparison.lopsided < _LOP)
             self._do_chores(frame)
         if judge.confidence <= self._settings.confidence.plausible:
             self._motion.coast(frame, elapsed)  # The best candidate may be anything.
@@ -134,7 +130,8 @@ class Target:
         else:
             self._motion.move_to(self._box, elapsed)
 
-    def learn(self, frame: np.ndarray, views: Views) -> None:
+    def learn(self, frame: np.ndarray, centred: Views) -> None:
+        views = {**self._sightings[-1].views, **centred}
         is_trusted = self._judge.confidence > self._settings.confidence.trusted
         self.model.learn(frame, views, self._box, is_trusted)
 
@@ -144,8 +141,22 @@ class Target:
 
     def rescale(self, factors: np.ndarray) -> None:
         """Follow a change of the frame's size by these factors (across, down)."""
-        self._box, self._search = Box(*(np.tile(factors, 2) * self._motion.anchor).tolist()), None
+        self._box, self._search = _stretched(self._motion.anchor, factors), None
         self._motion.stop_at(self._box)
+        self._surroundings.move_to(_stretched(self._surroundings.grid.box, factors))
+
+    def memory(self) -> Memory:
+        surroundings = self._surroundings
+        return Memory(surroundings.grid.box, self.model.album.photos, surroundings.photo)
+
+    def resume(self, memory: Memory) -> None:
+        """Be lost, as if last seen where the memory was made."""
+        pixels, box = memory.surroundings
+        self._surroundings = Surroundings(self._extractor, pixels, coarse_grid(box))
+        self._surroundings.move_to(memory.box)
+        self._box, self._is_awaited = memory.box, True
+        self._motion.stop_at(memory.box)
+        self.lose()
 
     def insight(self) -> Insight:
         return Insight(self.model.evidence(), self._sightings[-1].scores)
@@ -171,7 +182,7 @@ class Target:
     def _do_chores(self, frame: np.ndarray) -> None:
         """On the frames that the cues do not learn from, so that all frames take about as long."""
         turn = self._judge.tracked_frames % 4
-        if turn in (0, 2) and self._sightings[-1].comparison.lopsided < _SL:
+        if turn in (0, 2):
             self._box = self.model.sizer.reshaped(frame, self._box)
         if turn == 2:
             self.model.sizer.learn_shape(frame, self._box)
@@ -180,5 +191,10 @@ class Target:
             self._surroundings = Surroundings(self._extractor, frame, grid)
 
 
+def _stretched(box: Box, factors: np.ndarray) -> Box:
+    return Box(*(np.tile(factors, 2) * box).tolist())
+
+
 def _match(sighting: Sighting, jump: float) -> Match:
-    return Match(sighting.peak, sighting.margin, *sighting.comparison[1:3], jump)
+    seen = sighting.comparison
+    return Match(sighting.peak, sighting.margin, seen.likeness, seen.recognition, jump)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 LIKELY = 0.5  # above this confidence, a box is more likely right than wrong
 CLEAR_ORIGIN = 0.15  # from here up, a candidate is as surely traced to the target as can be
 
+_CLEAR_MARGIN = 0.6
 _CEILING_GAIN = 25.0
 
 
@@ -33,15 +34,15 @@ class Match(NamedTuple):
 class ConfidenceSettings:
     """The log odds that the box is on the target are linear in the match."""
 
-    peak_gain: float = 9.0  # on the peak as a share of the target's usual one
-    margin_gain: float = 0.0
-    likeness_gain: float = 10.0
-    recognition_gain: float = 0.0
+    peak_gain: float = 7.0  # on the peak as a share of the target's usual one
+    margin_gain: float = 6.0
+    likeness_gain: float = 4.0
+    recognition_gain: float = 4.0
     jump_gain: float = -3.0  # up to a jump of one size
-    origin_gain: float = 0.0
-    offset: float = -8.0
-    min_likeness: float = 0.3
-    doubt_penalty: float = 0.5  # per doubtful frame before: a lost target has to prove itself
+    origin_gain: float = 8.0
+    offset: float = -7.0
+    min_likeness: float = 0.28
+    doubt_penalty: float = 0.4  # per doubtful frame before: a lost target has to prove itself
     min_usual_peak: float = 0.2  # so that a featureless target never matches
     first_peak_share: float = 0.35  # new views may score this little beside the first, learnt one
     peak_rate: float = 0.02
@@ -69,7 +70,7 @@ class Judge:
         fitted = (
             settings.offset
             + settings.peak_gain * peak_share
-            + settings.margin_gain * min(match.margin, 0.6)
+            + settings.margin_gain * min(match.margin, _CLEAR_MARGIN)
             + settings.likeness_gain * match.likeness
             + settings.recognition_gain * match.recognition
             + settings.jump_gain * min(match.jump, 1)

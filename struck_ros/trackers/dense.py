@@ -56,6 +56,7 @@ class Sighting(NamedTuple):
     comparison: Comparison
     scores: np.ndarray
     cue_scores: list[np.ndarray]
+    views: Views
 
 
 class DenseModel:
@@ -97,15 +98,18 @@ class DenseModel:
         comparison = self.album.compare(views[self._album_features], place)
         if not free:
             comparison = comparison._replace(likeness=0.0, recognition=0.0)
-        return Sighting(_box_at(grid, scores, place), place, *standing, comparison, scores, maps)
+        box = _box_at(grid, scores, place)
+        return Sighting(box, place, *standing, comparison, scores, maps, views)
 
     def confirm(self, sighting: Sighting) -> None:
+        self.album.follow(sighting.comparison)
         if self._reliability:
             self._reliability.review(sighting.cue_scores, sighting.place)
 
     def learn(self, frame: np.ndarray, views: Views, box: Box, is_trusted: bool) -> None:
         self.sizer.learn_size(frame, box)
-        self.album.learn(views[self._album_features], is_trusted)
+        if is_trusted:
+            self.album.add(views[self._album_features])
         for settings, cue in self._cues:
             cue.learn(views[settings.features], box)
 

@@ -24,7 +24,7 @@ class Sizer:
     def __init__(self, settings: SizerSettings, frame: np.ndarray, box: Box) -> None:
         self._size = _Axis(settings.size, (1, 1), frame, box)
         self._shape = settings.shape and _Axis(settings.shape, (1, -1), frame, box)
-        self._first_aspect = box.width / box.height
+        self._stretch = 1.0
 
     def resized(self, frame: np.ndarray, box: Box, steady: bool) -> Box:
         factor = self._size.best_factor(frame, box, steady)
@@ -33,9 +33,10 @@ class Sizer:
     def reshaped(self, frame: np.ndarray, box: Box) -> Box:
         if not self._shape:
             return box
-        stretch = box.width / box.height / self._first_aspect
-        lowest, highest = (_MAX_STRETCH * stretch) ** -0.5, (_MAX_STRETCH / stretch) ** 0.5
+        lowest = (_MAX_STRETCH * self._stretch) ** -0.5
+        highest = (_MAX_STRETCH / self._stretch) ** 0.5
         factor = min(max(self._shape.best_factor(frame, box, True), lowest), highest)
+        self._stretch *= factor**2
         return _within_limits(box.scaled(factor, 1 / factor), frame)
 
     def learn_size(self, frame: np.ndarray, box: Box) -> None:

@@ -12,6 +12,7 @@ from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.features.sketch import Cutout, Sketch, unit
 from struck_ros.geometry import Box, overlap
 from struck_ros.grid import Grid
+from struck_ros.ops.hog import CELL
 from struck_ros.trackers.album import Photo
 
 _SPAN = 17  # target sizes
@@ -40,8 +41,23 @@ class Surroundings:
         height, width = frame.shape[:2]
         in_view = grid.box.scaled(_SPAN, _SPAN).clipped(width, height)
         self._cutout = Cutout.of(frame, grid, in_view.joined(grid.box))
-        self._extractor, self.grid = extractor, grid
+        self._extractor = extractor
         self._template: np.ndarray | None = None
+
+    @property
+    def grid(self) -> Grid:
+        return self._cutout.grid
+
+    @property
+    def photo(self) -> Photo:
+        grid, pixels, (row, column) = self._cutout
+        return Photo(pixels, Box(*(CELL * each for each in (column, row, grid.columns, grid.rows))))
+
+    def move_to(self, box: Box) -> None:
+        """Take it that the picture was made with the target at `box`."""
+        self._cutout = self._cutout._replace(grid=self.grid.at(box))
+        for studied in ("_then", "_look_alikes"):
+            vars(self).pop(studied, None)
 
     def sketch(self, cutout: Cutout) -> Sketch:
         return Sketch(self._extractor, cutout, self._then.scenery)

@@ -1,0 +1,89 @@
+"""The file in which targets are saved: a NumPy .npz of pictures, with a JSON index.
+
+It holds pictures instead of weights, so any tracker of any later release can learn from it.
+"""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from struck_ros.files import whole_file
+from struck_ros.geometry import Box, as_box, shape_fault, trackable_part
+from struck_ros.trackers.album import MAX_PHOTOS, Photo
+
+VERSION = 1
+MAX_BYTES = 2**30  # unpacked; a target takes under 2 MB
+
+_MAX_SIDE = 2**15  # pixels
+_DAMAGE = BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError
+
+
+class Memory(NamedTuple):
+    """What is kept of one target."""
+
+    box: Box  # where it last was
+    photos: list[Photo]  # oldest first
+    surroundings: Photo
+
+
+class Saved(NamedTuple):
+    frame_size: tuple[int, ...]
+    memories: Mapping[str, Memory]  # by id
+
+
+def write(path: Path, saved: Saved) -> None:
+    pictures: dict[str, Any] = {}
+
+    def entry(photo: Photo) -> dict[str, object]:
+        pictures[name := f"picture{len(pictures)}"] = photo.pixels
+        return {"pixels": name, "box": photo.box}
+
+    targets = [
+        {"id": id, "box": box, "photos": list(map(entry, photos)), "surroundings": entry(around)}
+        for id, (box, photos, around) in saved.memories.items()
+    ]
+    index = {"version": VERSION, "frame_size": saved.frame_size, "targets": targets}
+    with whole_file(path, overwrite=True) as draft, draft.open("wb") as file:
+        np.savez(file, index=json.dumps(index), **pictures)
+
+
+def read(path: Path) -> Saved:
+    with path.open("rb") as file:
+        try:
+            if sum(each.file_size for each in ZipFile(file).infolist()) > MAX_BYTES:
+                raise ValueError(f"it holds more than {MAX_BYTES // 2**20} MB")
+            file.seek(0)
+            arrays = np.load(file, allow_pickle=False)
+            index = json.loads(arrays["index"].item())
+            if index["version"] == VERSION:
+                return _saved(index, arrays)
+        except (*_DAMAGE, OSError) as error:
+            raise ValueError(f"{path} is damaged, or is not saved targets ({error})") from error
+    raise ValueError(f"{path} has format version {index['version']}; this release reads {VERSION}")
+
+
+def _saved(index: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Saved:
+    def photo(entry: dict[str, Any]) -> Photo:
+        pixels = arrays[entry["pixels"]]
+        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
+            raise ValueError(f"{entry['pixels']} is not a colour picture")
+        return Photo(pixels, trackable_part(as_box(entry["box"]), *pixels.shape[1::-1]))
+
+    def memory(entry: dict[str, Any]) -> Memory:
+        box, photos = as_box(entry["box"]), entry["photos"]
+        if shape_fault(box) or max(map(abs, box)) > _MAX_SIDE or not 0 < len(photos) <= MAX_PHOTOS:
+            raise ValueError(f"target {entry['id']} has the box {box} and {len(photos)} photos")
+        return Memory(box, list(map(photo, photos)), photo(entry["surroundings"]))
+
+    memories = {str(entry["id"]): memory(entry) for entry in index["targets"]}
+    size = tuple(map(int, index["frame_size"]))
+    if memories and not (len(size) == 2 and min(size) > 0):
+        raise ValueError(f"its frame size is {size}")
+    return Saved(size, memories)
