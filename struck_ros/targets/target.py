@@ -23,6 +23,8 @@ from struck_ros.trackers.surroundings import Surroundings
 
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
 _SUSPECT_JUMP = 0.5  # target sizes
+_PROBATION = 10
+_ANY = 1
 _SEARCH_AFTER = 2  # doubtful frames
 
 
@@ -61,7 +63,7 @@ class Target:
         self._surroundings = Surroundings(extractor, frame, coarse_grid(self._box))
         self._search: Search | None = None
         self._lead: Box | None = None
-        self._unsteady_frames = 0
+        self._unsteady_frames = self._probation = 0
         self.lost_seconds = 0.0
         self._is_awaited = False  # It was loaded, and has not been seen since.
         self.companions: WeakSet[Target] = WeakSet()  # were started on the same object
@@ -117,10 +119,14 @@ class Target:
         self.lost_seconds = self.lost_seconds + elapsed if is_timed else 0.0
         if was_lost or is_elsewhere:
             self._unsteady_frames = _RESIZING_FRAMES
+            self._probation = _PROBATION
+        if judge.doubts and _ANY:
+            self._probation = _PROBATION
         if self.is_likely:
             self._box = self.model.sizer.resized(frame, self._box, not self._unsteady_frames)
             self._unsteady_frames, self._search = max(self._unsteady_frames - 1, 0), None
         if judge.state is State.TRACKING:
+            self._probation = max(self._probation - 1, 0)
             self.model.confirm(sighting)
             self._do_chores(frame)
         if judge.confidence <= self._settings.confidence.plausible:
@@ -132,7 +138,7 @@ class Target:
 
     def learn(self, frame: np.ndarray, centred: Views) -> None:
         views = {**self._sightings[-1].views, **centred}
-        is_trusted = self._judge.confidence > self._settings.confidence.trusted
+        is_trusted = self._judge.confidence > self._settings.confidence.trusted and not self._probation
         self.model.learn(frame, views, self._box, is_trusted)
 
     def lose(self) -> None:
@@ -167,6 +173,7 @@ class Target:
         matches = [_match(each, self._motion.jump(each.box, elapsed)) for each in self._sightings]
         is_routine = (
             self._judge.state is State.TRACKING
+            and not self._probation
             and matches[-1].jump < _SUSPECT_JUMP
             and rate(matches[-1]) > self._settings.confidence.tracking_confidence
         )
@@ -186,7 +193,7 @@ class Target:
             self._box = self.model.sizer.reshaped(frame, self._box)
         if turn == 2:
             self.model.sizer.learn_shape(frame, self._box)
-        if turn == 0:
+        if turn == 0 and not self._probation:
             grid = self._surroundings.grid.at(self._box)
             self._surroundings = Surroundings(self._extractor, frame, grid)
 

@@ -17,7 +17,7 @@ MAX_PHOTOS = 12
 
 _LEARNING_RATE = 0.1
 _COVERED_RATE = 0.02  # in case it is the target itself that changed on one side
-_LOPSIDED = 0.25
+_LOPSIDED = 0.3
 _NOVEL = 0.75  # a view that is less like any photo than this earns a place
 
 

@@ -34,13 +34,13 @@ class Match(NamedTuple):
 class ConfidenceSettings:
     """The log odds that the box is on the target are linear in the match."""
 
-    peak_gain: float = 7.0  # on the peak as a share of the target's usual one
-    margin_gain: float = 6.0
-    likeness_gain: float = 4.0
-    recognition_gain: float = 4.0
+    peak_gain: float = 10.0  # on the peak as a share of the target's usual one
+    height_gain: float = 0.0  # on the peak itself, for cues that are trained to reach 1
+    margin_gain: float = 4.0
+    likeness_gain: float = 5.0
     jump_gain: float = -3.0  # up to a jump of one size
     origin_gain: float = 8.0
-    offset: float = -7.0
+    offset: float = -7.5
     min_likeness: float = 0.28
     doubt_penalty: float = 0.4  # per doubtful frame before: a lost target has to prove itself
     min_usual_peak: float = 0.2  # so that a featureless target never matches
@@ -70,9 +70,9 @@ class Judge:
         fitted = (
             settings.offset
             + settings.peak_gain * peak_share
+            + settings.height_gain * min(match.peak, 1)
             + settings.margin_gain * min(match.margin, _CLEAR_MARGIN)
             + settings.likeness_gain * match.likeness
-            + settings.recognition_gain * match.recognition
             + settings.jump_gain * min(match.jump, 1)
             + settings.origin_gain * (min(match.origin, CLEAR_ORIGIN) - CLEAR_ORIGIN)
         )

@@ -9,22 +9,26 @@ from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.forest_cue import ForestCueSettings
 from struck_ros.trackers.heat_cue import HeatSettings
+from struck_ros.trackers.palette_cue import PaletteSettings
 from struck_ros.trackers.struck_cue import StruckSettings
 
 DEFAULT_TRACKER = "struck"
 
 # The ConvNet's peak survives changes of pose that the likeness does not.
 _CONVNET_CONFIDENCE = ConfidenceSettings(
-    peak_gain=12.0,
-    likeness_gain=5.0,
-    jump_gain=-2.0,
-    offset=-6.0,
+    peak_gain=6.0,
+    height_gain=10.0,
+    margin_gain=0.0,
+    likeness_gain=2.0,
+    origin_gain=3.0,
+    jump_gain=-2.5,
+    offset=-5.7,
     min_likeness=0.2,
     first_peak_share=1.0,
 )
 
 PRESETS = {
-    "struck": TrackerSettings(cues=(StruckSettings(),)),
+    "struck": TrackerSettings(cues=(StruckSettings(), PaletteSettings())),
     "hybrid": TrackerSettings(
         cues=(HeatSettings(), ForestCueSettings(weight=0.25)), confidence=_CONVNET_CONFIDENCE
     ),

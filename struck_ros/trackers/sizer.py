@@ -17,7 +17,7 @@ _MAX_STRETCH = 3.0  # of the first box's shape, either way
 class SizerSettings:
     size: SizeSettings = SizeSettings()
     # Width grows as height shrinks. An outline says less about shape than about size.
-    shape: SizeSettings | None = SizeSettings(sizes=7, gain=0.5, learning_rate=0.05)
+    shape: SizeSettings | None = SizeSettings(sizes=7, agility=0.7, gain=0.5, learning_rate=0.05)
 
 
 class Sizer:
