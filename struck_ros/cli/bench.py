@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from time import perf_counter
 from typing import Any
 
 import click
 import numpy as np
 
 from struck_ros.cli.common import contenders_option, print_table, tracker_options, with_progress
-from struck_ros.evaluation.contenders import CSRT, NAMES, Contender, Entrant
-from struck_ros.evaluation.runs import run_tracker, score
+from struck_ros.evaluation import drills, loads
+from struck_ros.evaluation.contenders import CSRT, USUAL_NAMES, NAMES, Contender, Entrant
+from struck_ros.evaluation.metrics import success_auc
+from struck_ros.evaluation.runs import run_tracker
 from struck_ros.options import TrackerOptions
+from struck_ros.sources import Frame
 from struck_ros.sources.scene import Scene
+from struck_ros.targets.stopwatch import PHASES
+from struck_ros.targets.tracker import Tracker
 from struck_ros.trackers.presets import known_name
+
+Contenders = Mapping[str, Contender]
 
 # Frame size and first box size.
 _CASES = (
@@ -21,30 +30,88 @@ _CASES = (
     ((1920, 1080), (240, 180)),
     ((3840, 2160), (800, 800)),
 )
+_CASE_SECONDS = 8  # after which a slow tracker's run is cut short
+_PARTS = "speed", "drills", "load"
 
 
 @click.command()
-@contenders_option(NAMES)
+@contenders_option(USUAL_NAMES)
 @click.option(
-    "--frames", type=click.IntRange(min=2), default=120, show_default=True, help="Per case."
+    "--part",
+    "parts",
+    type=click.Choice(_PARTS),
+    multiple=True,
+    default=_PARTS,
+    help="Which tables to make; may be given several times.  [default: all]",
+)
+@click.option(
+    "--frames", type=click.IntRange(min=2), default=120, show_default=True, help="Per speed case."
+)
+@click.option(
+    "--soak", type=click.IntRange(min=10), help="Also measure memory over this many frames."
 )
 @tracker_options("tracker")
-def bench(trackers: tuple[str, ...], frames: int, **options: Any) -> None:
-    """Time trackers on generated scenes, from a small box in VGA to a large one in 4K."""
+def bench(
+    trackers: tuple[str, ...], parts: tuple[str, ...], frames: int, soak: int | None, **options: Any
+) -> None:
+    """Measure trackers on generated scenes: speed, basic skills, and cost under load."""
     contenders = _available([known_name(name, NAMES) for name in trackers], options)
-    rows = []
-    for size, box in with_progress(_CASES, "Timing", len(_CASES)):
-        scene = Scene(size, box, frames, hides=False)
-        truth = np.array([scene.box(i) for i in range(frames)])
-        runs = {name: run_tracker(tracker, scene, truth) for name, tracker in contenders.items()}
-        for name, run in runs.items():
-            auc, _, mean = score([[run]])
-            times = 1000 * run.start_seconds, mean, 1000 * np.percentile(run.frame_seconds, 99)
-            speed = f"{score([[runs[CSRT]]]).ms_per_frame / mean:.1f}x" if CSRT in runs else ""
-            case = ("{}x{}".format(*each) for each in (size, box))
-            rows.append([*case, name, *(f"{time:.1f}" for time in times), speed, f"{auc:.3f}"])
-    figures = ["start ms", "mean ms", "p99 ms", "vs csrt", "AUC"]
-    print_table(["frame", "box", "tracker"], figures, rows)
+    if "speed" in parts:
+        cases = with_progress(_CASES, "Timing", len(_CASES))
+        scenes = (Scene(size, box, frames, hides=False) for size, box in cases)
+        rows = [row for scene in scenes for row in _speed(contenders, scene)]
+        times = (f"{name} ms" for name in ("start", "mean", "median", "p99", *PHASES))
+        print_table(["frame", "box", "tracker"], [*times, "vs csrt", "AUC"], rows)
+    if "drills" in parts:
+        figures = ["jitter px", "overlap after a jerk", "error of shape"]
+        print_table(["tracker"], figures, list(_drills(contenders)))
+    if "load" in parts:
+        crowds = (f"{n} {state} ms" for n in (1, loads.CROWD) for state in ("followed", "lost"))
+        figures = [*crowds, "first box s", "MB", *(["growth MB"] if soak else [])]
+        print_table(["tracker"], figures, list(_load(contenders, soak)))
+
+
+def _speed(contenders: Contenders, scene: Scene) -> list[list[str]]:
+    truth = np.array([scene.box(index) for index in range(scene.length)])
+    case = ["{}x{}".format(*each) for each in (scene.size, scene.target_size)]
+    means, rows = {}, {}
+    for name, tracker in contenders.items():
+        phases = tracker.targets.stopwatch.seconds if isinstance(tracker, Tracker) else {}
+        phases.clear()
+        run = run_tracker(tracker, _until_time_is_up(scene), truth)
+        seconds = run.frame_seconds
+        means[name] = seconds.mean()
+        times = run.start_seconds, means[name], *np.percentile(seconds, (50, 99))
+        shares = [f"{1000 * phases[each] / len(seconds):.2f}" if phases else "" for each in PHASES]
+        auc = success_auc(run.boxes, truth[: len(run.boxes)])
+        rows[name] = [*(f"{1000 * time:.1f}" for time in times), *shares], f"{auc:.3f}"
+    return [
+        [*case, name, *times, f"{means[CSRT] / means[name]:.1f}x" if CSRT in means else "", auc]
+        for name, (times, auc) in rows.items()
+    ]
+
+
+def _until_time_is_up(scene: Scene) -> Iterator[Frame]:
+    end = perf_counter() + _CASE_SECONDS
+    for count, frame in enumerate(scene):
+        yield frame
+        if count and perf_counter() > end:
+            return
+
+
+def _drills(contenders: Contenders) -> Iterator[list[str]]:
+    for name, tracker in with_progress(contenders.items(), "Drilling", len(contenders)):
+        found = drills.jitter(tracker), drills.jerk_overlap(tracker), drills.shape_error(tracker)
+        yield [name, *map(format, found, (".2f", ".2f", ".0%"))]
+
+
+def _load(contenders: Contenders, soak: int | None) -> Iterator[list[str]]:
+    ours = {name: each.targets for name, each in contenders.items() if isinstance(each, Tracker)}
+    for name, targets in with_progress(ours.items(), "Loading", len(ours)):
+        crowds = (*loads.crowd_ms(targets, 1), *loads.crowd_ms(targets, loads.CROWD))
+        growth = [loads.memory_growth_mb(targets, soak)] if soak else []
+        found = *crowds, *loads.first_box_cost(targets.options), *growth
+        yield [name, *(f"{each:.1f}" for each in found)]
 
 
 def _available(names: list[str], options: dict[str, Any]) -> dict[str, Contender]:

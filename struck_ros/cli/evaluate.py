@@ -25,6 +25,7 @@ from struck_ros.cli.common import (
     tracker_options,
     with_progress,
 )
+from struck_ros.errors import USER_ERRORS
 from struck_ros.evaluation.contenders import NAMES, Entrant
 from struck_ros.evaluation.figures import Figures, columns_of
 from struck_ros.evaluation.gathering import read_items, with_own_names
@@ -37,6 +38,7 @@ from struck_ros.files import refuse_existing, write_all
 from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
 from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, score_files
+from struck_ros.sources.absences import with_absences
 from struck_ros.sources.datasets import Selection, find_items
 from struck_ros.sources.footage import Stretch
 from struck_ros.sources.opening import source_base
@@ -65,6 +67,9 @@ Starts = dict[str, list[Start]]  # by sequence
     help="One pass (ope), 20 later starts (tre), 12 wrong first boxes (sre), or restarts (vot).",
 )
 @click.option("--runs", type=click.IntRange(min=1), help="Runs per sequence for tre and sre.")
+@click.option(
+    "--absences", is_flag=True, help="Make each target vanish and come back, in six ways."
+)
 @click.option("--jobs", type=click.IntRange(min=1), help="Processes.  [default: all cores]")
 @click.option("--cluster", default="", metavar="ADDRESS", help="A Dask scheduler to run on.")
 @click.option("--cache/--no-cache", default=True, help="Reuse runs with the same settings.")
@@ -82,6 +87,7 @@ def evaluate(
     end: float,
     protocol: str,
     runs: int | None,
+    absences: bool,
     jobs: int | None,
     cluster: str,
     cache: bool,
@@ -105,10 +111,12 @@ def evaluate(
     folder = platformdirs.user_cache_path("struck_ros") if cache else None
     pool = Pool(jobs or joblib.cpu_count(), 1, folder, cluster)
 
-    chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box}
+    chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box, "absences": absences}
     chosen |= {key: value for key, value in asdict(selection.stretch).items() if 0 < value < inf}
     evaluation = Evaluation({"protocol": protocol, "options": options | chosen})
     _read(evaluation, items, selection, pool)
+    if absences:
+        _stage_absences(evaluation)
     starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
     evaluation.runs = {name: {} for name in (*names, *others)}
     _read_results(evaluation, others, starts, protocol == VOT)
@@ -163,6 +171,15 @@ def _read(evaluation: Evaluation, items: list[Path], selection: Selection, pool:
         if done.fault:
             evaluation.skipped[str(item)] = done.fault
     evaluation.sequences = natsorted(with_own_names(found), key=lambda each: each.name)
+
+
+def _stage_absences(evaluation: Evaluation) -> None:
+    sequences, evaluation.sequences = evaluation.sequences, []
+    for index, sequence in enumerate(sequences):
+        try:
+            evaluation.sequences += with_absences(sequences, index)
+        except USER_ERRORS as error:
+            evaluation.skipped[sequence.name] = str(error)
 
 
 def _read_results(

@@ -30,6 +30,7 @@ from struck_ros.trackers.presets import PRESETS
 CSRT = "csrt"
 _OPENCV_CLASSES = {CSRT: "TrackerCSRT", "kcf": "TrackerKCF"}
 NAMES = (*PRESETS, *_OPENCV_CLASSES)
+USUAL_NAMES = ("struck", "hybrid", "fusion", *_OPENCV_CLASSES)
 
 
 class Contender(Protocol):
@@ -63,8 +64,10 @@ class Entrant:
 
 
 @cache
-def code_digest() -> str:
-    return _digest(*sorted(Path(struck_ros.__file__).parent.rglob("*.py")))
+def code_digest(*parts: str) -> str:
+    """Of the package's source, or of the files that match these patterns."""
+    root = Path(struck_ros.__file__).parent
+    return _digest(*sorted(file for part in parts or ["**/*.py"] for file in root.glob(part)))
 
 
 @cache

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from struck_ros.evaluation.metrics import PRECISION_PIXELS, precision_curve, success_curve
+from struck_ros.evaluation.honesty import Beliefs, honesty, mean_of
+from struck_ros.evaluation.metrics import PRECISION_PIXELS, overlaps, precision_curve, success_curve
 from struck_ros.evaluation.restarts import accuracy
 from struck_ros.evaluation.runs import Run, pooled
 from struck_ros.sources.sequence import LabelledSequence
-from struck_ros.trackers.confidence import LIKELY, State
+from struck_ros.trackers.confidence import State
 
 Figures = dict[str, Any]
 Scored = tuple[LabelledSequence, Sequence[Run]]
@@ -34,7 +35,14 @@ COLUMNS = (
     Column("failures_per_100_frames", "per 100 frames", ".2f"),
     Column("mean_confidence", "confidence", ".2f"),
     Column("lost_share", "lost", ".1%"),
+    Column("lost_while_good", "lost while good", ".1%"),
+    Column("confidence_auroc", "AUROC", ".3f"),
+    Column("long_term_precision", "LT precision", ".3f"),
+    Column("long_term_recall", "LT recall", ".3f"),
+    Column("long_term_f_score", "LT F", ".3f"),
+    Column("lost_in_time", "lost in 5", ".0%"),
     Column("claimed_while_absent", "claimed while absent", ".1%"),
+    Column("found_in_time", "found in 15", ".0%"),
     Column("dropped_share", "dropped", ".1%"),
     Column("latency_ms", "latency ms", ".1f"),
     Column("ms_per_frame", "ms a frame", ".2f"),
@@ -91,30 +99,23 @@ def _with_restarts(scored: Sequence[Scored]) -> Figures:
 
 
 def _beliefs(scored: Sequence[Scored]) -> Figures:
-    confidences, lost, claims = [], [], []
+    beliefs, confidences, lost = [], [], []
     for sequence, runs in scored:
         absent = sequence.labelled & ~sequence.present
         for run in runs:
             if run.confidence is not None and run.states is not None:
-                known = ~np.isnan(run.confidence)
-                confidences.append(run.confidence[known])
-                lost.append(run.states[run.states != ""] == State.LOST.value)
-                claims.append(run.confidence[known & absent[-len(known) :]] > LIKELY)
-    return {
-        "mean_confidence": _mean(confidences),
-        "lost_share": _mean(lost),
-        "claimed_while_absent": _mean(claims),
-    }
+                is_lost, fit = run.states == State.LOST.value, overlaps(run.boxes, run.truth)
+                beliefs.append(Beliefs(fit, absent[-len(fit) :], run.confidence, is_lost))
+                confidences.append(run.confidence[~np.isnan(run.confidence)])
+                lost.append(is_lost[run.states != ""])
+    found = {"mean_confidence": mean_of(confidences), "lost_share": mean_of(lost)}
+    return found | honesty(beliefs) if beliefs else found
 
 
 def _speed(runs: Sequence[Run]) -> Figures:
-    found = {"ms_per_frame": _mean([1000 * run.frame_seconds for run in runs])}
+    found = {"ms_per_frame": mean_of([1000 * run.frame_seconds for run in runs])}
     if live := [(run.delivery, len(run.boxes)) for run in runs if run.delivery]:
         dropped = sum(delivery.dropped_frames for delivery, _ in live)
         found["dropped_share"] = dropped / sum(count for _, count in live)
-        found["latency_ms"] = _mean([1000 * delivery.latencies for delivery, _ in live])
+        found["latency_ms"] = mean_of([1000 * delivery.latencies for delivery, _ in live])
     return found
-
-
-def _mean(parts: list[np.ndarray]) -> float | None:
-    return float(np.concatenate(parts).mean()) if any(map(len, parts)) else None

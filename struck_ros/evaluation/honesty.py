@@ -69,9 +69,11 @@ def _absences(runs: Sequence[Beliefs]) -> dict[str, float | None]:
     noticed, claims, found = [], [], []
     for overlaps, absent, confidence, lost in runs:
         for first, last in spans(absent):
-            if last - first + 1 >= NOTICE_FRAMES:
-                noticed.append(lost[first : first + NOTICE_FRAMES].any())
-            claims.append(confidence[first + NOTICE_FRAMES : last + 1] > LIKELY)
+            # Among labels on only some frames, the moment at which the target left is unknown.
+            grace = 0 if np.isnan(overlaps[first - 1]) or not first else NOTICE_FRAMES
+            if last - first + 1 >= grace > 0:
+                noticed.append(lost[first : first + grace].any())
+            claims.append(confidence[first + grace : last + 1] > LIKELY)
             after = slice(last + 1, last + 1 + RECOVERY_FRAMES)
             if not np.isnan(overlaps[after]).all():
                 found.append(((overlaps >= GOOD_OVERLAP) & (confidence > LIKELY))[after].any())

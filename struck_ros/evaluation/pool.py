@@ -20,6 +20,8 @@ from struck_ros.errors import USER_ERRORS
 from struck_ros.evaluation.contenders import code_digest
 from struck_ros.files import whole_file
 
+# The trackers' own code is in their identities, so a change to it does not run OpenCV's again.
+_READING_AND_SCORING = "sources/**/*.py", "evaluation/*.py", "geometry.py", "ops/crop.py"
 _log = logging.getLogger(__name__)
 
 
@@ -86,7 +88,8 @@ class Pool:
     ) -> Path | None:
         if self.cache_folder and depends_on:
             with suppress(*USER_ERRORS):  # The call itself will say what is wrong.
-                key = repr((depends_on(item), code_digest(), machines)).encode(errors="replace")
+                code = code_digest(*_READING_AND_SCORING)
+                key = repr((depends_on(item), code, machines)).encode(errors="replace")
                 return self.cache_folder / f"{hashlib.sha256(key).hexdigest()}.pickle"
         return None
 

@@ -10,6 +10,7 @@ from struck_ros.evaluation.figures import Figures, Scored, figures, rank
 from struck_ros.evaluation.metrics import DISTANCE_THRESHOLDS, OVERLAP_THRESHOLDS
 from struck_ros.evaluation.moments import Moment, find_moments
 from struck_ros.evaluation.runs import Run
+from struck_ros.sources.absences import ABSENCES
 from struck_ros.sources.otb_attributes import ATTRIBUTES
 from struck_ros.sources.sequence import LabelledSequence
 
@@ -54,7 +55,8 @@ class Evaluation:
 
     def _figures(self, tracker: str) -> Figures:
         scored: list[Scored] = [(each, self.runs[tracker][each.name]) for each in self.sequences]
-        groups = {name: [s for s in scored if name in s[0].attributes] for name in ATTRIBUTES}
+        kinds = *ATTRIBUTES, *ABSENCES
+        groups = {name: [each for each in scored if name in each[0].attributes] for name in kinds}
         return {
             **figures(scored),
             "attributes": {

@@ -15,6 +15,7 @@ class SizeSettings:
     learning_rate: float = 0.025
     label_sigma: float = 1.0  # steps
     ridge: float = 0.01
+    # The part of what all sizes share that is taken out. It pulls the answer towards the middle.
     agility: float = 0.0
     gain: float = 1.0  # the share of a measured change that is taken
 
@@ -46,7 +47,7 @@ class SizeFilter:
         self._rate = self._settings.learning_rate
 
     def best_factor(self, sample: np.ndarray, steady: bool) -> float:
-        """What all sizes share pulls the answer towards the middle one, which keeps it `steady`."""
+        """Unless `steady`, with full agility."""
         if agility := self._settings.agility if steady else 1.0:
             sample = sample - np.float32(agility) * sample.mean(axis=0)
         match = self._cross_spectrum(self._template, sample)

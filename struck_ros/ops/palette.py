@@ -17,14 +17,14 @@ def _bin(patch: np.ndarray, y: int, x: int) -> int:
 
 @jit
 def histogram(patch: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each pixel counts by its cell's weight."""
+    """Each colour's share of the pixels, which count by their cells' weights."""
     counts = np.zeros(BINS, np.float32)
     for y in range(0, patch.shape[0], 2):
         for x in range(0, patch.shape[1], 2):
             weight = weights[y // CELL, x // CELL]
             if weight:
                 counts[_bin(patch, y, x)] += weight
-    return counts
+    return counts / counts.sum()
 
 
 @jit

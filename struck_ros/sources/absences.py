@@ -81,7 +81,8 @@ def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[Lab
     elsewhere = next((each for each in others if each.files != sequence.frames.files), None)
     act = min(_ACT, len(sequence.truth) // 3)
     if act <= _EASING or not sequence.present[: 3 * act].all():
-        raise ValueError(f"staged absences need a box on each of the first {3 * _ACT} frames")
+        needed = 3 * max(act, _EASING + 1)
+        raise ValueError(f"staged absences need a box on each of the first {needed} frames")
     size = np.array(next(iter(sequence.frames)).image.shape[1::-1])
     rng = np.random.default_rng(zlib.crc32(sequence.name.encode(errors="replace")))
     files = [*sequence.frames.files, *(elsewhere.files if elsewhere else ())]

@@ -14,7 +14,6 @@ from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 
 _PERIOD = 240  # frames; the scene then repeats without a jump
-_GROWTH = 0.6
 _HIDDEN_AT = 150  # the frame on which the cover is centred on the target
 _COVER_SPEED = 0.1  # target heights a frame
 _COVER_SIZE = 1.8, 2.2  # target widths and heights
@@ -30,15 +29,18 @@ class Scene:
     hides: bool = True
     noise: float = 2.0  # the sensor's standard deviation, in grey levels
     rate: float = 30.0
+    travel: float = 1.0  # scales the path
+    growth: tuple[float, float] = (0.6, 0.6)  # of the width and the height, half way through
 
     def box(self, index: int) -> Box:
         turn = 2 * math.pi * index / _PERIOD
-        zoom = 1 + _GROWTH * (1 - math.cos(turn)) / 2
+        across, down = (1 + each * (1 - math.cos(turn)) / 2 for each in self.growth)
         (width, height), (target_width, target_height) = self.size, self.target_size
         # A small target takes a short path, so that its speed in its own widths stays plausible.
         reach_x, reach_y = min(0.28 * width, 3 * target_width), min(0.2 * height, 2 * target_height)
-        x, y = width / 2 - reach_x * math.cos(turn), height / 2 - reach_y * math.sin(2 * turn)
-        return Box.around(x, y, target_width * zoom, target_height * zoom)
+        x = width / 2 - self.travel * reach_x * math.cos(turn)
+        y = height / 2 - self.travel * reach_y * math.sin(2 * turn)
+        return Box.around(x, y, target_width * across, target_height * down)
 
     def visible_share(self, index: int) -> float:
         box, cover = self.box(index), self._cover(index)

@@ -23,8 +23,7 @@ from struck_ros.trackers.surroundings import Surroundings
 
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
 _SUSPECT_JUMP = 0.5  # target sizes
-_PROBATION = 10
-_ANY = 1
+_PROBATION = 10  # frames after any doubt, in which a look-alike may yet give itself away
 _SEARCH_AFTER = 2  # doubtful frames
 
 
@@ -119,8 +118,7 @@ class Target:
         self.lost_seconds = self.lost_seconds + elapsed if is_timed else 0.0
         if was_lost or is_elsewhere:
             self._unsteady_frames = _RESIZING_FRAMES
-            self._probation = _PROBATION
-        if judge.doubts and _ANY:
+        if was_lost or is_elsewhere or judge.doubts:
             self._probation = _PROBATION
         if self.is_likely:
             self._box = self.model.sizer.resized(frame, self._box, not self._unsteady_frames)
@@ -138,8 +136,8 @@ class Target:
 
     def learn(self, frame: np.ndarray, centred: Views) -> None:
         views = {**self._sightings[-1].views, **centred}
-        is_trusted = self._judge.confidence > self._settings.confidence.trusted and not self._probation
-        self.model.learn(frame, views, self._box, is_trusted)
+        is_sure = self._judge.confidence > self._settings.confidence.trusted
+        self.model.learn(frame, views, self._box, is_sure and not self._probation)
 
     def lose(self) -> None:
         self._judge.lose()

@@ -38,10 +38,10 @@ class ConfidenceSettings:
     height_gain: float = 0.0  # on the peak itself, for cues that are trained to reach 1
     margin_gain: float = 4.0
     likeness_gain: float = 5.0
-    jump_gain: float = -3.0  # up to a jump of one size
-    origin_gain: float = 8.0
-    offset: float = -7.5
-    min_likeness: float = 0.28
+    jump_gain: float = -2.0  # up to a jump of one size
+    origin_gain: float = 9.0
+    offset: float = -7.7
+    min_likeness: float = 0.26
     doubt_penalty: float = 0.4  # per doubtful frame before: a lost target has to prove itself
     min_usual_peak: float = 0.2  # so that a featureless target never matches
     first_peak_share: float = 0.35  # new views may score this little beside the first, learnt one

@@ -30,7 +30,7 @@ class Cue(Protocol):
     def learn(self, view: View, box: Box) -> None:
         """Learn that the target is at `box`, which is the view's own if the features recentre."""
 
-    def evidence(self) -> Evidence: ...
+    def evidence(self) -> Evidence | None: ...
 
 
 class CueSettings(Protocol):

@@ -114,7 +114,7 @@ class DenseModel:
             cue.learn(views[settings.features], box)
 
     def evidence(self) -> list[Evidence]:
-        return [cue.evidence() for _, cue in self._cues]
+        return [each for _, cue in self._cues if (each := cue.evidence())]
 
 
 def _box_at(grid: Grid, scores: np.ndarray, place: tuple[int, int]) -> Box:

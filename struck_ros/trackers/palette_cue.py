@@ -1,27 +1,30 @@
-"""The colours that the target has and its surroundings lack, wherever they are in the box."""
+"""The colours that the target has and its surroundings lack, wherever in the box they are.
+
+They outlast changes of pose that defeat a template.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from struck_ros.features import Extractor, View
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
-from struck_ros.ops.correlate import correlate
-from struck_ros.ops.palette import back_project, histogram
-from struck_ros.trackers.cue import Evidence
-import cv2
+from struck_ros.ops.palette import BINS, back_project, histogram
+
+_RARE = 1e-4  # a share of the pixels; so that a colour seen once counts for little
+
 
 @dataclass(frozen=True)
 class PaletteSettings:
     weight: float = 1.5
-    features: HogColour = HogColour()
+    features: HogColour = HogColour()  # of which only the patch is used
     learning_rate: float = 0.1
-    reach: float = 10.0
-    power: float = 1.0
-    sigma: float = 0.45
+    sigma: float = 0.45  # box sizes; the middle of a box is most surely the target
+    reach: int = 10  # cells around the box that are the surroundings
 
     def start(self, view: View, extractor: Extractor, rng: np.random.Generator) -> PaletteCue:
         return PaletteCue(self, view)
@@ -30,28 +33,32 @@ class PaletteSettings:
 class PaletteCue:
     def __init__(self, settings: PaletteSettings, view: View) -> None:
         self._settings, grid = settings, view.grid
-        down, across = (np.exp(-.5*((np.arange(n)+.5-n/2)/n/settings.sigma)**2).astype(np.float32) for n in (grid.rows, grid.columns))
-        self._down, self._across = down/down.sum(), across/across.sum()
-        inside = np.pad(np.outer(self._down, self._across), grid.radius)
-        r = int(settings.reach)
-        around = np.pad(np.pad(np.zeros((grid.rows, grid.columns), np.float32), r, constant_values=1), grid.radius - r)
-        self._masks = inside / 4, around / around.sum() / 4
-        self._counts = 0
+        self._down, self._across = (_bell(n, settings.sigma) for n in (grid.rows, grid.columns))
+        inside = np.outer(self._down, self._across)
+        ring = np.pad(np.zeros_like(inside), settings.reach, constant_values=1)
+        self._masks = np.pad(inside, grid.radius), np.pad(ring, grid.radius - settings.reach)
+        self._shares = np.zeros((2, BINS), np.float32)
         self._learn(view, 1.0)
 
     def score(self, view: View) -> np.ndarray:
-        side = 2 * view.grid.radius + 1
-        return cv2.sepFilter2D(back_project(view.patch, self._table), -1, self._across, self._down, anchor=(0, 0))[:side, :side]
+        cells, side = back_project(view.patch, self._table), 2 * view.grid.radius + 1
+        return cv2.sepFilter2D(cells, -1, self._across, self._down, anchor=(0, 0))[:side, :side]
 
     def learn(self, view: View, box: Box) -> None:
         self._learn(view, self._settings.learning_rate)
 
-    def _learn(self, view, rate):
-        counts = np.array([histogram(view.patch, mask) for mask in self._masks])
-        self._counts = self._counts + rate * (counts - self._counts)
-        own, other = self._counts
-        table = own / (own + other + 1e-4)
-        self._table = table * max(float(((own-other)*table).sum()), 0) ** self._settings.power
+    def evidence(self) -> None:
+        return None
 
-    def evidence(self) -> Evidence:
-        return Evidence("colours", [])
+    def _learn(self, view: View, rate: float) -> None:
+        shares = np.array([histogram(view.patch, mask) for mask in self._masks])
+        self._shares += rate * (shares - self._shares)
+        own, other = self._shares
+        chances = own / (own + other + _RARE)
+        # Where colour does not tell the target apart, as in much grey video, the cue falls silent.
+        self._table = chances * max(float(((own - other) * chances).sum()), 0.0)
+
+
+def _bell(count: int, sigma: float) -> np.ndarray:
+    heights = np.exp(-0.5 * np.square(((np.arange(count) + 0.5) / count - 0.5) / sigma))
+    return (heights / heights.sum()).astype(np.float32)

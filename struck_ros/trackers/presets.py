@@ -14,7 +14,7 @@ from struck_ros.trackers.struck_cue import StruckSettings
 
 DEFAULT_TRACKER = "struck"
 
-# The ConvNet's peak survives changes of pose that the likeness does not.
+# The ConvNet's peak survives changes of pose that the likeness does not, and falls on look-alikes.
 _CONVNET_CONFIDENCE = ConfidenceSettings(
     peak_gain=6.0,
     height_gain=10.0,
@@ -22,7 +22,7 @@ _CONVNET_CONFIDENCE = ConfidenceSettings(
     likeness_gain=2.0,
     origin_gain=3.0,
     jump_gain=-2.5,
-    offset=-5.7,
+    offset=-5.2,
     min_likeness=0.2,
     first_peak_share=1.0,
 )
@@ -30,7 +30,7 @@ _CONVNET_CONFIDENCE = ConfidenceSettings(
 PRESETS = {
     "struck": TrackerSettings(cues=(StruckSettings(), PaletteSettings())),
     "hybrid": TrackerSettings(
-        cues=(HeatSettings(), ForestCueSettings(weight=0.25)), confidence=_CONVNET_CONFIDENCE
+        cues=(HeatSettings(), ForestCueSettings(weight=0.4)), confidence=_CONVNET_CONFIDENCE
     ),
     "fusion": TrackerSettings(
         cues=(HeatSettings(), StruckSettings(weight=0.4), ForestCueSettings(weight=0.1)),
