@@ -8,6 +8,7 @@ ROS_WHEELS = [
     "ros-ament-index-python",
     "ros-diagnostic-msgs",
     "ros-geometry-msgs",
+    "ros-lifecycle-msgs",
     "ros-rosgraph-msgs",
     "ros-sensor-msgs",
     "ros-std-srvs",
@@ -15,7 +16,7 @@ ROS_WHEELS = [
     "cv-bridge",
     "numpy<2.3",
     "opencv-contrib-python<5",
-    # These generate vision_msgs, which has no wheel.
+    # These generate vision_msgs and tf2_msgs, which have no wheels.
     "catkin_pkg",
     "cmake<4",
     "ros-ament-cmake",
@@ -53,6 +54,7 @@ setup(
         "pyyaml",
         "rich",
         "rosbags>=0.11.9",
+        "threadpoolctl",
     ],
     extras_require={
         "convnet": ["timm>=1.0.9", "torch>=2.6", "torchvision"],

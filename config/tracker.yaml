@@ -14,6 +14,10 @@
     seed: 0
     # Requests for more targets than this are refused.
     max_targets: 64
+    # The most threads that OpenCV, BLAS and torch each compute on.
+    threads: 2
+    # Configure and activate at start. False leaves that to a lifecycle manager.
+    autostart: true
     # A target on the first frame, as "x,y,width,height". Empty waits for ~/add_targets.
     box: ""
     # raw reads the topic image; compressed reads image/compressed.
@@ -22,3 +26,11 @@
     picture_rate: 15.0
     # Seconds without an image before targets count as lost.
     camera_timeout: 2.0
+    # The classes on the topic detections that start targets, such as [person, cup]; "*" means all.
+    follow_classes: ""
+    # Detections that score less are ignored.
+    min_detection_score: 0.5
+    # Whether the image is raw or rectified. auto takes a topic such as image_rect as rectified.
+    calibration: auto
+    # The most seconds between the stamps of an image and its depth.
+    depth_tolerance: 0.02

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import IncludeLaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from struck_ros.sources.scene import Scene
@@ -21,7 +22,12 @@ def generate_launch_description() -> LaunchDescription:
     camera = Node(
         package="struck_ros",
         executable="demo_camera",
-        remappings=[("image", TOPIC)],
+        namespace=LaunchConfiguration("namespace"),
+        remappings=[
+            ("image", TOPIC),
+            ("tracker/tracks", [LaunchConfiguration("node_name"), "/tracks"]),
+        ],
         output="screen",
     )
-    return LaunchDescription([tracker, camera])
+    name = DeclareLaunchArgument("node_name", default_value="tracker")
+    return LaunchDescription([name, tracker, camera])

@@ -7,40 +7,21 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
-from struck_ros.ros.launching import node_parameters, parameter_arguments, player_parameters
+from struck_ros.ros.launching import launch_arguments, programs
 
 SHARE = Path(get_package_share_directory("struck_ros"))
 
 
 def tracker(context: LaunchContext) -> list[Node]:
-    arguments = context.launch_configurations
-    programs = {
-        "tracker_node": node_parameters(arguments),
-        "bag_player": player_parameters(arguments),
-    }
-    return [
-        Node(
-            package="struck_ros",
-            executable=executable,
-            parameters=parameters,
-            remappings=[("image", arguments["image"] or "image")],
-            output="screen",
-            # A replay ends with its bag, and neither half is of use without the other.
-            on_exit=Shutdown() if programs["bag_player"] else None,
-        )
-        for executable, parameters in programs.items()
-        if parameters
-    ]
+    chosen = programs(context.launch_configurations)
+    # A replay ends with its bag, and neither half is of use without the other.
+    on_exit = Shutdown() if len(chosen) > 1 else None
+    return [Node(package="struck_ros", output="screen", on_exit=on_exit, **each) for each in chosen]
 
 
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            DeclareLaunchArgument(
-                "image",
-                default_value="",
-                description="The camera's topic; empty means image, or the bag's only one.",
-            ),
             DeclareLaunchArgument(
                 "params_file",
                 default_value=str(SHARE / "config" / "tracker.yaml"),
@@ -48,7 +29,7 @@ def generate_launch_description() -> LaunchDescription:
             ),
             *(
                 DeclareLaunchArgument(name, default_value="", description=description)
-                for name, description in parameter_arguments().items()
+                for name, description in launch_arguments().items()
             ),
             OpaqueFunction(function=tracker),
         ]

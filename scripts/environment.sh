@@ -28,7 +28,7 @@ fi
 source "$root/.venv/bin/activate"
 
 installed=$root/.venv/installed-$extras
-if [ ! "$installed" -nt "$root/setup.py" ]; then
+if [ ! "$installed" -nt "$root/setup.py" ] || [ ! "$installed" -nt "$root/scripts/build_messages.py" ]; then
   echo "Installing struck_ros[$extras] into .venv."
   pip install --quiet --editable "$root[$extras]"
   python "$root/scripts/build_messages.py"

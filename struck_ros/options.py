@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import TypeVar
 
-from struck_ros.trackers.presets import DEFAULT_TRACKER, PRESETS
-
 Value = TypeVar("Value")
 
 
@@ -21,7 +19,8 @@ def describe(options: type) -> list[tuple[str, object, str]]:
 
 @dataclass(frozen=True)
 class TrackerOptions:
-    tracker: str = option(DEFAULT_TRACKER, f"Which tracker: {' or '.join(PRESETS)}.")
+    # Spelt out, because the presets need numba and the launch files must import without it.
+    tracker: str = option("struck", "Which tracker: struck or hybrid.")
     device: str = option("auto", "Where the ConvNet runs: auto, cpu, cuda or cuda:N.")
     backbone: str = option("", "The ConvNet's timm name; empty means the tracker's own.")
     weights: str = option("", "A file with the ConvNet's weights; empty means the model hub's.")

@@ -19,6 +19,7 @@ _MODULES = {
     "eval": "evaluate",
     "convert": "convert",
     "bench": "bench",
+    "bench-node": "bench_node",
 }
 
 

@@ -1,4 +1,4 @@
-"""The image subscription, whose reliability follows the camera's."""
+"""The image topic, and whether the camera is still sending."""
 
 from __future__ import annotations
 
@@ -6,42 +6,67 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
-# Room for a burst while the executor is busy. Frames leave it at once, for the history.
-_DEPTH = 5
+from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.parameters import Parameters
+from struck_ros.ros.stream import Stream
+from struck_ros.sources.messages import SECOND
+
+_WATCH_INTERVAL = 0.1  # seconds
+_MAX_STEP = 0.5  # seconds; a longer step of the clock between two looks is a jump, not silence
 
 
-def image_topic(node: Node, transport: str) -> str:
+def image_topic(node: Node, transport: str = "raw") -> str:
     # Resolved first, so that remapping `image` moves `image/compressed` too.
     base = str(node.resolve_topic_name("image"))
     return base if transport == "raw" else f"{base.removesuffix('/compressed')}/compressed"
 
 
+def camera_info_topic(node: Node) -> str:
+    """Beside the image, as ROS's cameras have it, unless it is remapped."""
+    if is_remapped(node, "camera_info"):
+        return "camera_info"
+    return image_topic(node).removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+
+
+def is_remapped(node: Node, topic: str) -> bool:
+    return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))
+
+
 class Camera:
-    """Best effort loses most large frames, and reliable cannot hear a best-effort publisher."""
+    """Silence is timed by the node's clock, so a paused bag or simulation is not a dead camera."""
 
-    def __init__(self, node: Node, transport: str, receive: Callable[[Any], None]) -> None:
-        self._node, self._receive = node, receive
-        self._type = Image if transport == "raw" else CompressedImage
-        self.topic = image_topic(node, transport)
-        self.publishers: list[Any] = []
-        self._subscribe(ReliabilityPolicy.RELIABLE)
+    def __init__(
+        self,
+        endpoints: Endpoints,
+        settings: Parameters,
+        receive: Callable[[Any], None],
+        on_stop: Callable[[], None],
+    ) -> None:
+        self._settings, self._receive, self._on_stop = settings, receive, on_stop
+        self._clock = endpoints.node.get_clock()
+        self.has_stopped = self.is_paused = False
+        self._has_sent = self._has_just_sent = False
+        self._silence, self._looked = 0.0, 0
+        transport = settings.options.image_transport
+        kind = Image if transport == "raw" else CompressedImage
+        topic = image_topic(endpoints.node, transport)
+        self.stream = Stream(endpoints, kind, topic, self._on_image)
+        endpoints.timer(_WATCH_INTERVAL, self._watch)
 
-    def match_publishers(self) -> None:
-        self.publishers = self._node.get_publishers_info_by_topic(self.topic)
-        offered = {publisher.qos_profile.reliability for publisher in self.publishers}
-        has_best_effort = ReliabilityPolicy.BEST_EFFORT in offered
-        wanted = ReliabilityPolicy.BEST_EFFORT if has_best_effort else ReliabilityPolicy.RELIABLE
-        if offered and wanted != self.reliability:
-            self._node.destroy_subscription(self._subscription)
-            self._subscribe(wanted)
+    def _on_image(self, message: Any) -> None:
+        self._has_sent = self._has_just_sent = True
+        self.has_stopped = False
+        self._receive(message)
 
-    def _subscribe(self, reliability: ReliabilityPolicy) -> None:
-        self.reliability = reliability
-        qos = QoSProfile(depth=_DEPTH, reliability=reliability)
-        self._subscription = self._node.create_subscription(
-            self._type, self.topic, self._receive, qos
-        )
-        self._node.get_logger().info(f"Listening to {self.topic} ({reliability.name.lower()})")
+    def _watch(self) -> None:
+        before, self._looked = self._looked, self._clock.now().nanoseconds
+        step = min(max((self._looked - before) / SECOND, 0.0), _MAX_STEP)
+        self.is_paused = not step
+        self._silence = 0.0 if self._has_just_sent else self._silence + step
+        self._has_just_sent = False
+        is_overdue = self._has_sent and self._silence > self._settings.options.camera_timeout
+        if is_overdue and not self.has_stopped:
+            self.has_stopped = True
+            self._on_stop()

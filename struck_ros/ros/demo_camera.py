@@ -22,7 +22,7 @@ class DemoCamera(Node):
     def _publish(self) -> None:
         # The tracker's `box` fits the first frame, so the scene holds still until the tracker,
         # which advertises its boxes when it is ready, has had a second to see that frame.
-        self._waited += self.count_publishers("tracker/tracks") > 0
+        self._waited += self.count_publishers(self.resolve_topic_name("tracker/tracks")) > 0
         index = next(self._indices) if self._waited > self._scene.rate else 0
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id="demo_camera")
         self._images.publish(image_message(self._scene.image(index), header))

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
-import os
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -15,13 +12,12 @@ from typing import Any
 import numpy as np
 import rclpy
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from struck_ros.ros.local import child_node, local_ros
 from struck_ros.ros.messages import image_message
-from struck_ros.ros.transport import use_large_image_profile
 from struck_ros.sources.messages import decode
 from struck_ros.sources.scene import Scene
 
@@ -32,24 +28,10 @@ _PATIENCE = 600.0  # a first start compiles, and may download weights
 
 def record(scene: Scene, options: Mapping[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each frame's overlay and support vectors, one frame at a time so that none is lost."""
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    namespace = f"/struck_demo_{os.getpid()}"
-    command = [
-        sys.executable,
-        "-m",
-        "struck_ros.ros.node",
-        "--ros-args",
-        "-r",
-        f"__ns:={namespace}",
-    ]
-    for name, value in {**options, "box": str(scene.box(0)), "picture_rate": 1000.0}.items():
-        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    parameters = {**options, "box": str(scene.box(0)), "picture_rate": 1000.0}
     with ExitStack() as running:
-        tracker = running.enter_context(subprocess.Popen(command))
-        running.callback(tracker.terminate)
-        use_large_image_profile()
-        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-        running.callback(rclpy.try_shutdown)
+        namespace = running.enter_context(local_ros("struck_demo"))
+        tracker = running.enter_context(child_node("node", namespace, parameters))
         recorder = _Recorder(namespace, tracker)
         running.callback(recorder.destroy_node)
         for image, stamp in scene:

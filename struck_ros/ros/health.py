@@ -1,57 +1,104 @@
-"""What /diagnostics says."""
+"""What /diagnostics says of the camera and the tracking."""
 
 from __future__ import annotations
 
+import os
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from struck_ros.ros.camera import Camera
+from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.messages import ERROR, OK, WARN, status
+from struck_ros.ros.stream import Stream, name_of
+from struck_ros.ros.transport import profile_advice
 from struck_ros.ros.worker import Counts
 from struck_ros.targets.multi_tracker import MultiTracker
 
-_TOLERATED_DROPS = 0.1  # share of the frames received
+_TOLERATED_DROPS = 0.1  # share of the frames
+_IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+_SUGGESTIONS = 6  # topics
+_GRACE = 3.0  # seconds for discovery, before a missing camera is worth a line in the log
+
+Trouble = tuple[bytes, str, str]  # the level, the subject and the text
 
 
 class Health:
-    def __init__(self, name: str, camera: Camera, targets: MultiTracker) -> None:
-        self._name, self._camera, self._targets = name, camera, targets
-        self._before, self._then = Counts(), time.monotonic()
-        self.last_failure = ""
+    def __init__(
+        self, endpoints: Endpoints, camera: Camera, detections: Stream, targets: MultiTracker
+    ) -> None:
+        self._node, self._warn, self._targets = endpoints.node, endpoints.warn, targets
+        self._camera, self._images, self._detections = camera, camera.stream, detections
+        self._before, self._lost = Counts(), 0
+        self._began = self._then = time.monotonic()
 
-    def status(self, counts: Counts, camera_stopped: bool) -> DiagnosticStatus:
+    def diagnose(self, counts: Counts, last_failure: str) -> DiagnosticStatus:
         """The rates and the trouble since the last call, and the totals."""
         counts, now = replace(counts), time.monotonic()
         recent = Counts(**{key: vars(counts)[key] - old for key, old in vars(self._before).items()})
         elapsed, self._before, self._then = now - self._then, counts, now
-        level, text = self._verdict(counts, recent, camera_stopped)
+        lost, self._lost = self._images.lost - self._lost, self._images.lost
+        troubles = [*self._of_topics(counts, recent), *self._of_frames(recent, lost, last_failure)]
+        for _, subject, text in troubles:
+            if subject != "silence" or now - self._began > _GRACE:
+                self._warn(subject, text)
         return status(
-            level,
-            f"{self._name}: tracking",
-            text,
+            max((level for level, _, _ in troubles), default=OK),
+            "tracking",
+            "; ".join(text for _, _, text in troubles) or "running",
             tracker=self._targets.options.tracker,
             device=self._targets.device,
-            topic=self._camera.topic,
-            reliability=self._camera.reliability.name.lower(),
+            topic=self._images.topic,
+            reliability=self._images.reliability.name.lower(),
             input_rate_hz=f"{recent.received / elapsed:.1f}",
             output_rate_hz=f"{recent.processed / elapsed:.1f}",
-            latency_ms=f"{1000 * recent.latency / max(recent.processed, 1):.1f}",
+            latency_ms=f"{1000 * recent.latency / max(recent.processed, 1):.2f}",
+            tracker_ms=f"{1000 * recent.tracking / max(recent.processed, 1):.2f}",
             frames_received=counts.received,
             frames_dropped=counts.dropped,
             frames_failed=counts.failed,
+            frames_lost_in_transport=self._lost,
         )
 
-    def _verdict(self, total: Counts, recent: Counts, camera_stopped: bool) -> tuple[bytes, str]:
-        topic = self._camera.topic
+    def _of_topics(self, total: Counts, recent: Counts) -> Iterator[Trouble]:
+        topic, names = self._images.topic, sorted(map(name_of, self._images.publishers()))
+        if mismatch := self._images.mismatch():
+            yield ERROR, "mismatch", mismatch
         if not total.received:
-            types = ", ".join(sorted({each.topic_type for each in self._camera.publishers}))
-            return WARN, f"no images yet on {topic}; its publishers send: {types or 'none found'}"
-        if camera_stopped:
-            return ERROR, f"the images on {topic} have stopped"
+            hint = "" if mismatch else f": {self._why_silent(names)}"
+            yield WARN, "silence", f"no images yet on {topic}{hint}"
+        elif self._camera.has_stopped:
+            yield ERROR, "stopped", f"the images on {topic} have stopped"
+        elif self._camera.is_paused and not recent.received:
+            yield WARN, "paused", "paused: simulated time stands still"
+        if len(names) > 1:
+            yield WARN, "publishers", f"{topic} has {len(names)} publishers: {', '.join(names)}"
+        if mismatch := self._detections.mismatch():
+            yield WARN, "detections", mismatch
+
+    def _of_frames(self, recent: Counts, lost: int, last_failure: str) -> Iterator[Trouble]:
         if recent.failed:
-            return WARN if recent.processed else ERROR, f"skipping frames: {self.last_failure}"
+            yield WARN if recent.processed else ERROR, "frames", f"skipping frames: {last_failure}"
+        if lost > _TOLERATED_DROPS * recent.received:
+            text = f"the transport lost {lost} of {lost + recent.received} frames"
+            yield WARN, "transport", f"{text}: {profile_advice(os.environ)}"
         if recent.dropped > _TOLERATED_DROPS * recent.received:
-            return WARN, f"falling behind: dropped {recent.dropped} of {recent.received} frames"
-        return OK, "running"
+            text = f"falling behind: dropped {recent.dropped} of {recent.received} frames"
+            yield WARN, "behind", text
+
+    def _why_silent(self, publishers: list[str]) -> str:
+        if publishers:
+            advice = profile_advice(os.environ)
+            return f"if {publishers[0]} is sending, the transport loses them, so {advice}"
+        own = f"{self._node.get_fully_qualified_name()}/"
+        topics = [
+            name
+            for name, types in self._node.get_topic_names_and_types()
+            if _IMAGE_TYPES & set(types)
+            and not name.startswith(own)
+            and self._node.count_publishers(name)
+        ]
+        others = f" (there are images on {', '.join(topics[:_SUGGESTIONS])})" if topics else ""
+        return f"it has no publisher{others}"

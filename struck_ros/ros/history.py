@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from typing import Any, NamedTuple
 
-MAX_BYTES = 256 * 2**20
-MAX_SECONDS = 5.0
+import numpy as np
+
+from struck_ros.sources.messages import seconds
+
 _MAX_FRAMES = 1000
 
 
@@ -15,11 +18,21 @@ class Arrival(NamedTuple):
     stamp: float  # seconds
     received: float  # on the monotonic clock
 
+    @classmethod
+    def of(cls, message: Any) -> Arrival:
+        return cls(message, seconds(message.header.stamp), time.monotonic())
+
+
+class Decoded(NamedTuple):
+    arrival: Arrival
+    image: np.ndarray
+
 
 class History:
     """Frames of one unbroken stretch of time, oldest first. The newest is always kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_bytes: int = 256 * 2**20, max_seconds: float = 5.0) -> None:
+        self._max_bytes, self._max_seconds = max_bytes, max_seconds
         self.frames: deque[Arrival] = deque()
         self._bytes = 0
 
@@ -30,8 +43,8 @@ class History:
         self.frames.append(frame)
         self._bytes += len(frame.message.data)
         while len(self.frames) > 1 and (
-            self._bytes > MAX_BYTES
+            self._bytes > self._max_bytes
             or len(self.frames) > _MAX_FRAMES
-            or frame.stamp - self.frames[0].stamp > MAX_SECONDS
+            or frame.stamp - self.frames[0].stamp > self._max_seconds
         ):
             self._bytes -= len(self.frames.popleft().message.data)

@@ -7,14 +7,48 @@ from pathlib import Path
 from typing import Any
 
 from struck_ros.options import describe
-from struck_ros.ros.options import NodeOptions, PlayerOptions, typed
+from struck_ros.ros.options import NodeOptions, PlayerOptions, as_kind, typed
 
-_NEVER = 1e9  # seconds
+# Each is a topic of the node and the name of the launch argument that moves it.
+_TOPICS = {
+    "image": "The camera's topic; empty means image, or the bag's only one.",
+    "camera_info": "The calibration's topic; empty means camera_info beside the image.",
+    "depth": "The topic of depth images that are aligned to the camera's.",
+    "detections": "A detector's Detection2DArray topic.",
+    "~/click": "A topic of clicks on the overlay, as PointStamped.",
+}
+_PLACEMENT = {
+    "namespace": "The node's namespace.",
+    "node_name": "The node's name; empty means tracker.",
+    "use_sim_time": "Follow /clock: true or false.",
+}
 
 
-def parameter_arguments() -> dict[str, str]:
-    """The name and description of a launch argument for each parameter."""
-    return _descriptions(NodeOptions) | _player_arguments()
+def launch_arguments() -> dict[str, str]:
+    """The name and description of each launch argument that is empty unless it is given."""
+    topics = {topic.removeprefix("~/"): about for topic, about in _TOPICS.items()}
+    return topics | _PLACEMENT | _descriptions(NodeOptions) | _player_arguments()
+
+
+def programs(arguments: Mapping[str, str]) -> list[dict[str, Any]]:
+    """The keywords of a `launch_ros` node for the tracker, and for the player if there is a bag."""
+    name = arguments.get("node_name") or "tracker"
+    moved = ((topic, arguments.get(topic.removeprefix("~/"))) for topic in _TOPICS)
+    remappings = [(topic, to) for topic, to in moved if to]
+    tracker = {"executable": "tracker_node", "name": name, "remappings": remappings}
+    player = {
+        "executable": "bag_player",
+        "name": f"{name}_player",
+        "remappings": [*remappings, ("tracker/tracks", f"{name}/tracks")],
+    }
+    return [
+        {**program, "parameters": parameters, "namespace": arguments.get("namespace") or None}
+        for program, parameters in (
+            (tracker, node_parameters(arguments)),
+            (player, player_parameters(arguments)),
+        )
+        if parameters
+    ]
 
 
 def node_parameters(arguments: Mapping[str, str]) -> list[Any]:
@@ -22,9 +56,10 @@ def node_parameters(arguments: Mapping[str, str]) -> list[Any]:
     file = Path(arguments["params_file"]).expanduser()
     if not file.is_file():
         raise FileNotFoundError(f"params_file {file} does not exist")
-    # However slowly a bag is played, its camera has not stopped.
-    replay = {"use_sim_time": True, "camera_timeout": _NEVER} if arguments.get("bag") else {}
-    return [str(file), replay | typed(_given(arguments, _descriptions(NodeOptions)))]
+    given = typed(_given(arguments, _descriptions(NodeOptions)))
+    if simulated := arguments.get("use_sim_time") or bool(arguments.get("bag")):
+        given["use_sim_time"] = as_kind("use_sim_time", simulated, bool)
+    return [str(file), given]
 
 
 def player_parameters(arguments: Mapping[str, str]) -> list[Any]:

@@ -2,22 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from array import array
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
-from sensor_msgs.msg import Image
+from geometry_msgs.msg import TransformStamped
+from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
-from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import (
+    Detection2D,
+    Detection2DArray,
+    Detection3D,
+    Detection3DArray,
+    ObjectHypothesisWithPose,
+)
 
+from struck_ros.geometry import Box
+from struck_ros.ros.roster import Seen
+from struck_ros.sources.messages import seconds
 from struck_ros.targets.target import Estimate
-from struck_ros.trackers.confidence import LIKELY, State
+from struck_ros.trackers.confidence import State
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 _LEVELS = {State.TRACKING: OK, State.UNCERTAIN: WARN, State.LOST: ERROR}
+_JPEG = cv2.IMWRITE_JPEG_QUALITY, 85
 _bridge = CvBridge()
+
+
+class Placed(NamedTuple):
+    target: Seen
+    position: Iterable[float]
+    size: Iterable[float] = (0.0, 0.0, 0.0)
 
 
 def image_message(picture: np.ndarray, header: Header) -> Image:
@@ -26,19 +47,59 @@ def image_message(picture: np.ndarray, header: Header) -> Image:
     return message
 
 
-def tracks_message(header: Header, estimates: Mapping[str, Estimate]) -> Detection2DArray:
-    """The boxes that are more likely right than wrong."""
+def jpeg_message(picture: np.ndarray, header: Header) -> CompressedImage:
+    data = array("B", cv2.imencode(".jpg", picture, _JPEG)[1].tobytes())
+    # As compressed_image_transport spells it, whose subscribers read the colour order from this.
+    return CompressedImage(header=header, format="bgr8; jpeg compressed bgr8", data=data)
+
+
+def box_message(id: str, box: Box) -> Detection2D:
+    detection = Detection2D(id=id)
+    bbox = detection.bbox
+    # Anything but a Python float is sent as garbage.
+    bbox.center.position.x, bbox.center.position.y = map(float, box.centre)
+    bbox.size_x, bbox.size_y = float(box.width), float(box.height)
+    return detection
+
+
+def tracks_message(header: Header, targets: Iterable[Seen]) -> Detection2DArray:
     message = Detection2DArray(header=header)
-    for id, (box, confidence, _) in estimates.items():
-        if confidence > LIKELY:
-            detection = Detection2D(header=header, id=id, results=[ObjectHypothesisWithPose()])
-            bbox = detection.bbox
-            # Anything but a Python float is sent as garbage.
-            bbox.center.position.x, bbox.center.position.y = map(float, box.centre)
-            bbox.size_x, bbox.size_y = float(box.width), float(box.height)
-            detection.results[0].hypothesis.score = float(confidence)
-            message.detections.append(detection)
+    for target in targets:
+        detection = box_message(target.id, target.box)
+        detection.header, detection.results = header, [_hypothesis(target)]
+        message.detections.append(detection)
     return message
+
+
+def places_message(header: Header, places: Iterable[Placed]) -> Detection3DArray:
+    message = Detection3DArray(header=header)
+    for target, position, size in places:
+        detection = Detection3D(header=header, id=target.id, results=[_hypothesis(target)])
+        _fill(detection.bbox.center.position, position)
+        _fill(detection.bbox.size, size)
+        detection.results[0].pose.pose = detection.bbox.center
+        message.detections.append(detection)
+    return message
+
+
+def frames_message(header: Header, prefix: str, places: Iterable[Placed]) -> TFMessage:
+    message = TFMessage()
+    for target, position, _ in places:
+        frame = TransformStamped(header=header, child_frame_id=f"{prefix}/{target.id}")
+        _fill(frame.transform.translation, position)
+        message.transforms.append(frame)
+    return message
+
+
+def best_class(detection: Detection2D) -> tuple[str, float]:
+    """The class and its score. A detection that names none is taken at its word."""
+    guesses = ((each.hypothesis.class_id, each.hypothesis.score) for each in detection.results)
+    return max(guesses, key=lambda guess: guess[1], default=("", 1.0))
+
+
+def stamp_of(*messages: Any) -> float:
+    """The first stamp that is set, in seconds."""
+    return next(filter(None, (seconds(each.header.stamp) for each in messages)), 0.0)
 
 
 def status(level: bytes, name: str, text: str, /, **values: object) -> DiagnosticStatus:
@@ -46,7 +107,20 @@ def status(level: bytes, name: str, text: str, /, **values: object) -> Diagnosti
     return DiagnosticStatus(level=level, name=name, message=text, values=pairs)
 
 
-def target_status(id: str, estimate: Estimate) -> DiagnosticStatus:
+def target_status(id: str, estimate: Estimate, class_id: str) -> DiagnosticStatus:
     state, confidence = estimate.state, f"{estimate.confidence:.3f}"
     level, name = _LEVELS[state], f"target {id}"
-    return status(level, name, str(state), id=id, state=state, confidence=confidence)
+    return status(
+        level, name, str(state), id=id, state=state, confidence=confidence, class_id=class_id
+    )
+
+
+def _hypothesis(target: Seen) -> ObjectHypothesisWithPose:
+    result = ObjectHypothesisWithPose()
+    result.hypothesis.class_id = target.record.class_id
+    result.hypothesis.score = float(target.confidence)
+    return result
+
+
+def _fill(vector: Any, values: Iterable[float]) -> None:
+    vector.x, vector.y, vector.z = map(float, values)

@@ -1,133 +1,136 @@
-"""The tracker node: its parameters and topics. The work happens in `worker`."""
+"""The tracker node's lifecycle. What it does while active is in `pipeline`."""
 
 from __future__ import annotations
 
-import time
+import gc
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
-from std_msgs.msg import Header, String
-from std_srvs.srv import Trigger
-from vision_msgs.msg import Detection2DArray
+from lifecycle_msgs.srv import ChangeState
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from std_msgs.msg import Header
+from threadpoolctl import threadpool_limits
 
-from struck_ros.geometry import as_box
-from struck_ros.ros import messages
-from struck_ros.ros.camera import Camera
-from struck_ros.ros.health import Health
-from struck_ros.ros.options import NodeOptions
-from struck_ros.ros.pictures import Pictures
-from struck_ros.ros.process import declare_options, spin
-from struck_ros.ros.requests import AddRequest
-from struck_ros.ros.worker import Outcome, Processed, Worker
-from struck_ros.sources.messages import seconds, upright_box
+from struck_ros.ops.threads import limit_threads
+from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.messages import ERROR, WARN, status
+from struck_ros.ros.parameters import Parameters
+from struck_ros.ros.pipeline import Pipeline
+from struck_ros.ros.process import spin
+from struck_ros.ros.roster import Roster
 from struck_ros.targets.multi_tracker import MultiTracker
 
-_DEPTH = 10
-_REQUEST_DEPTH = 100
-_WATCH_INTERVAL = 0.1  # seconds
-_WARNING_INTERVAL = 5.0
 
-
-class TrackerNode(Node):
+class TrackerNode(LifecycleNode):
     def __init__(self) -> None:
-        self._threads = ExitStack()
+        self._active = ExitStack()
         super().__init__("tracker")
-        self._options = options = declare_options(self, NodeOptions)
-        self._targets = MultiTracker(**options.for_tracker())
-        self._targets.warm_up()
-        self._header = Header()
-        self._last_image_at: float | None = None
-        self._camera_stopped = False
+        self._settings = Parameters(self)
+        self._roster: Roster | None = None
+        self._pipeline: Pipeline | None = None
+        self._failure: Exception | None = None  # of the last transition
+        always = Endpoints(self, ExitStack())
+        self._diagnostics = always.publisher(DiagnosticArray, "/diagnostics")
+        always.timer(1.0, self._publish_diagnostics)
+        [service] = (each for each in self.services if each.srv_type is ChangeState)
+        service.callback = partial(_refusing_invalid, service.callback)
 
-        self._tracks = self.create_publisher(Detection2DArray, "~/tracks", _DEPTH)
-        self._status = self.create_publisher(DiagnosticArray, "~/status", _DEPTH)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", _DEPTH)
-        self._pictures = Pictures(self, options.picture_rate)
-        self._threads.callback(self._pictures.stop)
-        self._worker = Worker(self._targets, self)
-        self._threads.callback(self._worker.stop)
-        if options.box:
-            self._worker.add([AddRequest("", as_box(options.box), 0.0)])
+    def run(self) -> None:
+        if self._settings.options.autostart:
+            for trigger in (self.trigger_configure, self.trigger_activate):
+                trigger()
+                if self._failure:
+                    raise self._failure
+        rclpy.spin(self)
 
-        self.create_subscription(Detection2DArray, "~/add_targets", self._on_add, _REQUEST_DEPTH)
-        self.create_subscription(String, "~/remove_target", self._on_remove, _REQUEST_DEPTH)
-        self.create_service(Trigger, "~/reset", self._on_reset)
-        self._camera = Camera(self, options.image_transport, self._on_image)
-        self._health = Health(self.get_fully_qualified_name()[1:], self._camera, self._targets)
-        # On the steady clock, so that both go on while simulated time stands still.
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(_WATCH_INTERVAL, self._watch_camera, clock=steady)
-        self.create_timer(1.0, self._publish_diagnostics, clock=steady)
-        self.get_logger().info(f"Ready: {options.tracker} on {self._targets.device}")
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._configure)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._activate)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._deactivate)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._clean_up)
+
+    on_shutdown = on_cleanup
 
     def destroy_node(self) -> None:
-        self._threads.close()
+        self._active.close()
         super().destroy_node()
 
-    def report(self, frame: Processed | None, outcomes: list[Outcome]) -> None:
-        estimates = self._targets.estimates
-        if frame:
-            self._header = frame.arrival.message.header
-            self._tracks.publish(messages.tracks_message(self._header, estimates))
-        statuses = [messages.target_status(id, estimate) for id, estimate in estimates.items()]
-        for action, id, refusal in outcomes:
-            level = messages.ERROR if refusal else messages.OK
-            statuses.append(messages.status(level, f"request {action}", refusal or "done", id=id))
-        self._status.publish(DiagnosticArray(header=self._header, status=statuses))
-        if refusals := [
-            f"{action} {id!r}: {refusal}" for action, id, refusal in outcomes if refusal
-        ]:
-            self.get_logger().warning(f"Refused to {refusals[0]}", throttle_duration_sec=1.0)
-        if frame:
-            self._pictures.offer(self._header, frame.image, self._targets)
+    def _attempt(self, transition: Callable[[], None]) -> TransitionCallbackReturn:
+        self._failure = None
+        try:
+            transition()
+        except Exception as error:  # rclpy would keep it silent.
+            self._failure = error
+            if self.executor:  # Otherwise `run` ends the process with it.
+                self.get_logger().error(str(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
 
-    def fail(self, error: Exception) -> None:
-        self._health.last_failure = cause = str(error) or repr(error)
-        if self.context.ok():
-            text = f"Skipped a frame: {cause}"
-            self.get_logger().warning(text, throttle_duration_sec=_WARNING_INTERVAL)
+    def _configure(self) -> None:
+        options = self._settings.options
+        limit_threads(options.threads)
+        targets = MultiTracker(**options.for_tracker())
+        targets.warm_up()
+        threadpool_limits(options.threads, "blas")  # Now that every library that has one is loaded.
+        self._roster, self._settings.is_configured = Roster(targets), True
+        # A full collection of all that numba and torch have made would hold up several frames.
+        gc.collect()
+        gc.freeze()
 
-    def _on_image(self, message: Any) -> None:
-        self._last_image_at, self._camera_stopped = time.monotonic(), False
-        self._worker.receive(message)
+    def _activate(self) -> None:
+        assert self._roster
+        with ExitStack() as parts:
+            self._pipeline = Pipeline(Endpoints(self, parts), self._settings, self._roster)
+            self._active = parts.pop_all()
+        targets = self._roster.targets
+        self.get_logger().info(f"Ready: {targets.options.tracker} on {targets.device}")
 
-    def _on_add(self, message: Detection2DArray) -> None:
-        self._worker.add(
-            AddRequest(
-                detection.id,
-                upright_box(detection.bbox),
-                seconds(message.header.stamp) or seconds(detection.header.stamp),
-            )
-            for detection in message.detections
-        )
+    def _deactivate(self) -> None:
+        self._active.close()
+        self._pipeline = None
+        if self._roster:
+            self._roster.targets.lose_all()
 
-    def _on_remove(self, message: String) -> None:
-        self._worker.remove(message.data)
-
-    def _on_reset(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._worker.reset()
-        response.success, response.message = True, "all targets dropped"
-        return response
-
-    def _watch_camera(self) -> None:
-        self._camera.match_publishers()
-        silence = time.monotonic() - self._last_image_at if self._last_image_at else 0.0
-        if silence > self._options.camera_timeout and not self._camera_stopped:
-            self._camera_stopped = True
-            self._worker.lose_all()
-            self.get_logger().warning(f"No image on {self._camera.topic} for {silence:.1f} s")
+    def _clean_up(self) -> None:
+        self._deactivate()
+        self._roster, self._settings.is_configured = None, False
+        gc.unfreeze()
 
     def _publish_diagnostics(self) -> None:
-        status = self._health.status(self._worker.counts, self._camera_stopped)
+        if self._pipeline:
+            statuses = self._pipeline.diagnose()
+        elif self._failure:
+            statuses = [status(ERROR, "tracking", f"not active: {self._failure}")]
+        else:
+            step = "activate" if self._roster else "configure"
+            statuses = [status(WARN, "tracking", f"not active: waiting to be told to {step}")]
+        for each in statuses:
+            each.name = f"{self.get_fully_qualified_name()[1:]}: {each.name}"
         header = Header(stamp=self.get_clock().now().to_msg())
-        self._diagnostics.publish(DiagnosticArray(header=header, status=[status]))
+        self._diagnostics.publish(DiagnosticArray(header=header, status=statuses))
+
+
+def _refusing_invalid(change: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+    """Up to Jazzy, a transition that the state does not allow raises out of `spin`."""
+    try:
+        return change(request, response)
+    except RuntimeError:
+        response.success = False
+        return response
 
 
 def main() -> None:
-    spin(TrackerNode)
+    spin(TrackerNode, TrackerNode.run)
 
 
 if __name__ == "__main__":

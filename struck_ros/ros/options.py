@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -11,25 +12,57 @@ from struck_ros.geometry import as_box, shape_fault
 from struck_ros.options import TrackerOptions, describe, option
 from struck_ros.sources.options import SourceOptions
 
-_KINDS = {int: "a whole number", float: "a number"}
+# These can change while the node is configured; the rest are read when it configures.
+LIVE = (
+    "picture_rate",
+    "camera_timeout",
+    "follow_classes",
+    "min_detection_score",
+    "calibration",
+    "depth_tolerance",
+)
+RANGES: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**63 - 1),
+    "max_targets": (1, 1024),
+    "threads": (1, 256),
+    "picture_rate": (0.1, 1000.0),
+    "camera_timeout": (0.2, 86400.0),
+    "min_detection_score": (0.0, 1.0),
+    "depth_tolerance": (0.0, 0.5),
+}
+CHOICES = {"image_transport": ("raw", "compressed"), "calibration": ("auto", "raw", "rectified")}
+
+_KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
+_TRUTHS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
 class NodeOptions(TrackerOptions):
+    threads: int = option(2, "The most threads that OpenCV, BLAS and torch each compute on.")
+    autostart: bool = option(True, "Configure and activate at start, with no lifecycle manager.")
     box: str = option("", "A target on the first frame, as x,y,width,height.")
     image_transport: str = option("raw", "raw reads image; compressed reads image/compressed.")
     picture_rate: float = option(15.0, "The most pictures a second on each picture topic.")
     camera_timeout: float = option(2.0, "Seconds without an image before targets count as lost.")
+    follow_classes: str = option("", "The detector's classes that start targets; * means all.")
+    min_detection_score: float = option(0.5, "Detections that score less are ignored.")
+    calibration: str = option("auto", "Whether the image is raw or rectified; auto goes by name.")
+    depth_tolerance: float = option(0.02, "The most seconds between an image and its depth.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.box and (fault := shape_fault(box := as_box(self.box))):
             raise ValueError(f"box {box} {fault}")
-        if self.image_transport not in ("raw", "compressed"):
-            raise ValueError(f"image_transport is raw or compressed; got {self.image_transport!r}")
-        for name in ("picture_rate", "camera_timeout"):
-            if not getattr(self, name) > 0:
-                raise ValueError(f"{name} must be above zero; got {getattr(self, name)}")
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} is {' or '.join(choices)}; got {getattr(self, name)!r}")
+        for name, (low, high) in RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise ValueError(f"{name} must be from {low} to {high}; got {getattr(self, name)}")
+
+    def follows(self, class_id: str) -> bool:
+        names = {name.strip(" []'\"") for name in self.follow_classes.split(",")} - {""}
+        return class_id in names or "*" in names
 
     def for_tracker(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(TrackerOptions)}
@@ -50,11 +83,12 @@ class PlayerOptions(SourceOptions):
 def typed(values: Mapping[str, Any], options: type = NodeOptions) -> dict[str, Any]:
     """Each value in its parameter's type: 15 for 15.0, text for numbers, a YAML list for a box."""
     kinds: dict[str, type] = {name: type(default) for name, default, _ in describe(options)}
-    result = {}
-    for name, value in values.items():
-        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-        try:
-            result[name] = kinds[name](text)
-        except ValueError:
-            raise ValueError(f"{name} must be {_KINDS[kinds[name]]}; got {value!r}") from None
-    return result
+    return {name: as_kind(name, value, kinds[name]) for name, value in values.items()}
+
+
+def as_kind(name: str, value: Any, kind: type) -> Any:
+    text = ",".join(map(str, value)) if isinstance(value, list | array) else str(value)
+    try:
+        return _TRUTHS[text.lower()] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        raise ValueError(f"{name} must be {_KINDS[kind]}; got {value!r}") from None

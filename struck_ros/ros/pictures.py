@@ -4,55 +4,85 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
+import cv2
 import numpy as np
-from rclpy.node import Node
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
+from struck_ros.drawing.canvas import AMBER
 from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.drawing.score_map import draw_score_maps
 from struck_ros.drawing.support_vectors import draw_support_vectors
-from struck_ros.ros.messages import image_message
+from struck_ros.ros.clicks import Clicks
+from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.messages import image_message, jpeg_message
+from struck_ros.ros.parameters import Parameters
+from struck_ros.ros.turns import Turns
 from struck_ros.targets.multi_tracker import MultiTracker
+from struck_ros.targets.target import Estimate
 
 _FROM_INSIGHTS = {"support_vectors": draw_support_vectors, "score_map": draw_score_maps}
+_FORMS = ("", Image, image_message), ("/compressed", CompressedImage, jpeg_message)
+
+PICTURES = ("overlay", *_FROM_INSIGHTS)
 
 
 class Pictures:
-    def __init__(self, node: Node, rate: float) -> None:
-        self._node, self._interval = node, 1 / rate
-        names = ("overlay", *_FROM_INSIGHTS)
-        self._publishers = {name: node.create_publisher(Image, f"~/{name}", 1) for name in names}
+    def __init__(
+        self, endpoints: Endpoints, settings: Parameters, turns: Turns, clicks: Clicks
+    ) -> None:
+        self._warn, self._settings = endpoints.warn, settings
+        self._turns, self._clicks = turns, clicks
+        self._outlets = {
+            name: [
+                (endpoints.publisher(kind, f"~/{name}{suffix}", depth=1), convert)
+                for suffix, kind, convert in _FORMS
+            ]
+            for name in PICTURES
+        }
         self._painter = ThreadPoolExecutor(1, "pictures")
+        endpoints.on_close(self._painter.shutdown)
         self._job: Future[None] | None = None
-        self._due = -math.inf
+        self._last = -math.inf
 
     def offer(self, header: Header, frame: np.ndarray, targets: MultiTracker) -> None:
         """Draw this frame's pictures, unless it is too soon or the last ones are not out yet."""
-        now = time.monotonic()
-        if now < self._due or (self._job and not self._job.done()):
+        now, interval = time.monotonic(), 1 / self._settings.options.picture_rate
+        if now < self._last + interval or (self._job and not self._job.done()):
             return
-        watched = [name for name, out in self._publishers.items() if out.get_subscription_count()]
+        watched = [
+            name
+            for name, outlets in self._outlets.items()
+            if any(publisher.get_subscription_count() for publisher, _ in outlets)
+        ]
         if not watched:
             return
         # Counting from when they were due keeps the mean rate when frames come a little early.
-        self._due = max(self._due + self._interval, now + self._interval / 2)
+        self._last = max(self._last + interval, now - interval / 2)
         insights = targets.insights() if watched != ["overlay"] else {}
         drawings = {name: partial(draw, insights) for name, draw in _FROM_INSIGHTS.items()}
-        drawings["overlay"] = partial(draw_overlay, frame, targets.estimates)
+        drawings["overlay"] = partial(self._overlay, frame, targets.estimates)
         self._job = self._painter.submit(self._publish, header, {n: drawings[n] for n in watched})
 
-    def stop(self) -> None:
-        self._painter.shutdown()
+    def _overlay(self, frame: np.ndarray, estimates: Mapping[str, Estimate]) -> np.ndarray:
+        picture = draw_overlay(frame, estimates)
+        if corner := self._clicks.corner:
+            x, y = np.clip(corner, 0, picture.shape[1::-1]).astype(int).tolist()
+            cv2.drawMarker(picture, (x, y), AMBER, cv2.MARKER_CROSS, len(picture) // 20, 2)
+        return picture
 
     def _publish(self, header: Header, drawings: dict[str, Callable[[], np.ndarray]]) -> None:
         for name, draw in drawings.items():
             try:
-                self._publishers[name].publish(image_message(draw(), header))
+                self._turns.give_way()
+                picture = draw()
+                for publisher, convert in self._outlets[name]:
+                    if publisher.get_subscription_count():
+                        self._turns.give_way()
+                        publisher.publish(convert(picture, header))
             except Exception as error:  # The executor would keep it silent.
-                text = f"Could not publish ~/{name}: {error!r}"
-                self._node.get_logger().error(text, throttle_duration_sec=5.0)
+                self._warn("pictures", f"Could not publish ~/{name}: {error!r}")

@@ -20,7 +20,8 @@ from vision_msgs.msg import Detection2DArray
 
 from struck_ros.ros.camera import image_topic
 from struck_ros.ros.options import PlayerOptions
-from struck_ros.ros.process import declare_options, spin
+from struck_ros.ros.parameters import declare_options
+from struck_ros.ros.process import spin
 from struck_ros.ros.simulated_time import SimulatedTime
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, create
@@ -133,10 +134,9 @@ class Player(Node):
         return composing.serialised(composing.compressed_image(header, shot.load(), "png"))
 
     def _tracker_listens(self) -> bool:
-        listeners = self.get_subscriptions_info_by_topic(self._topic)
-        is_heard = any(each.node_name == _TRACKER for each in listeners)
-        is_matched = self._images.get_subscription_count() and self.count_publishers(self._tracks)
-        return is_heard and bool(is_matched)
+        listeners = {each.node_name for each in self.get_subscriptions_info_by_topic(self._topic)}
+        trackers = {each.node_name for each in self.get_publishers_info_by_topic(self._tracks)}
+        return bool(listeners & trackers and self._images.get_subscription_count())
 
     def _on_tracks(self, data: bytes) -> None:
         self._answered = nanoseconds(deserialize_message(data, Detection2DArray).header.stamp)

@@ -2,40 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from struck_ros.geometry import Box
-from struck_ros.ros.history import Arrival
+from struck_ros.ros.history import Arrival, Decoded
+from struck_ros.sources.messages import decode
 
-MAX_WAITING = 256
 _MAX_LEAD = 2.0  # seconds that a request may be ahead of the newest frame
 _TOLERANCE = 0.1  # seconds to the nearest frame, should the very one have been lost in transport
 _MAX_CATCH_UP = 8  # frames
 
 
+class Outcome(NamedTuple):
+    action: str
+    id: str
+    refusal: str = ""
+
+
 class AddRequest(NamedTuple):
     id: str
     box: Box
-    stamp: float  # seconds; zero means the newest frame, or the first if there is none yet
-    before_any_image: bool = False
+    stamp: float = 0.0  # seconds; zero means the newest frame when it was made, or else the first
+    class_id: str = ""
+    made: float = 0.0  # on the monotonic clock; zero if that was before any image
 
-    def is_due(self, newest: Arrival) -> bool:
-        """False while the frame that it names is still to come."""
-        return not (newest.stamp and 0 < self.stamp - newest.stamp <= _MAX_LEAD)
+    def frames(self, history: Sequence[Arrival], current: Decoded) -> Iterator[Decoded]:
+        """The frame to start on, then those to catch up through, ending with the current one.
 
-    def frames(self, history: Sequence[Arrival]) -> list[Arrival]:
-        """The frame to start on, then those to catch up through, ending with the newest."""
-        if not self.stamp and not self.before_any_image:
-            return [history[-1]]
+        They are decoded as they are asked for, so that a refusal is quick.
+        """
+        arrivals = [each for each in history if each.received < current.arrival.received]
+        arrivals.append(current.arrival)
+        while (start := self._start(arrivals)) < len(arrivals) - 1:
+            try:
+                image = decode(arrivals[start].message)
+            except ValueError:
+                del arrivals[start]
+                continue
+            if image.shape[:2] != current.image.shape[:2]:
+                raise ValueError("the image size has changed since the frame with that stamp")
+            yield Decoded(arrivals[start], image)
+            break
+        behind = len(arrivals) - 1 - start
+        steps = min(behind, _MAX_CATCH_UP)
+        for arrival in (arrivals[start + behind * step // steps] for step in range(1, steps)):
+            with suppress(ValueError):
+                if (image := decode(arrival.message)).shape[:2] == current.image.shape[:2]:
+                    yield Decoded(arrival, image)
+        yield current
+
+    def _start(self, arrivals: Sequence[Arrival]) -> int:
+        if self.made and not self.stamp:
+            # Not the frame that is newest when its turn comes: the object may have moved by then.
+            earlier = sum(each.received <= self.made for each in arrivals)
+            if not earlier:
+                raise ValueError("the frame that it was made for has left the history")
+            return earlier - 1
         # Of frames equally near, the first for an early request and the newest for any other.
-        indices = range(len(history))[:: 1 if self.before_any_image else -1]
-        start = min(indices, key=lambda index: abs(history[index].stamp - self.stamp))
-        if abs(history[start].stamp - self.stamp) > _TOLERANCE and not self.before_any_image:
+        indices = range(len(arrivals))[:: -1 if self.made else 1]
+        start = min(indices, key=lambda index: abs(arrivals[index].stamp - self.stamp))
+        if self.made and abs(arrivals[start].stamp - self.stamp) > _TOLERANCE:
+            first, last = arrivals[0].stamp, arrivals[-1].stamp
             raise ValueError(
                 f"no frame stamped {self.stamp:.3f} is in the history, which runs from "
-                f"{history[0].stamp:.3f} to {history[-1].stamp:.3f}; a zero stamp means the newest"
+                f"{first:.3f} to {last:.3f}; a zero stamp means the newest"
             )
-        behind = len(history) - 1 - start
-        steps = min(behind, _MAX_CATCH_UP)
-        return [history[start + behind * step // max(steps, 1)] for step in range(steps + 1)]
+        return start
+
+
+def is_due(stamp: float, newest: Arrival) -> bool:
+    """False while the frame with this stamp is still to come."""
+    return not (newest.stamp and 0 < stamp - newest.stamp <= _MAX_LEAD)

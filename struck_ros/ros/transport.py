@@ -32,9 +32,22 @@ def profile_variables(environment: Mapping[str, str]) -> dict[str, str]:
         or environment.get("ROS_LOCALHOST_ONLY") == "1"
     ):
         return {}
+    profile = _profile(environment)
+    return {_variable(environment): str(profile)} if profile else {}
+
+
+def profile_advice(environment: Mapping[str, str]) -> str:
+    profile = _profile(environment) or "this package's config/large_images.xml"
+    return f"start the camera with {_variable(environment)}={profile}"
+
+
+def _variable(environment: Mapping[str, str]) -> str:
+    return _PROFILE_VARIABLES[environment.get("ROS_DISTRO") in _FAST_DDS_2]
+
+
+def _profile(environment: Mapping[str, str]) -> Path | None:
     prefixes = [*filter(None, environment.get("AMENT_PREFIX_PATH", "").split(":")), sys.prefix]
     shares = [Path(prefix, "share", "struck_ros") for prefix in prefixes]
     checkout = Path(__file__).parents[2]  # An editable install has no share folder.
     profiles = (folder / "config" / "large_images.xml" for folder in (checkout, *shares))
-    name = _PROFILE_VARIABLES[environment.get("ROS_DISTRO") in _FAST_DDS_2]
-    return next(({name: str(profile)} for profile in profiles if profile.is_file()), {})
+    return next(filter(Path.is_file, profiles), None)

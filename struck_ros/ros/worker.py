@@ -1,37 +1,28 @@
-"""The thread that owns the tracker: it takes the newest frame, then the requests that are due."""
+"""The thread that owns the tracker: it takes the newest frame, then the work that is due."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol, TypeVar
 
-import numpy as np
+from struck_ros.ros.backlog import MAX_WAITING, Backlog
+from struck_ros.ros.detections import Detections, reconcile
+from struck_ros.ros.endpoints import cause
+from struck_ros.ros.history import Arrival, Decoded, History
+from struck_ros.ros.requests import AddRequest, Outcome
+from struck_ros.ros.roster import Roster
+from struck_ros.ros.turns import Turns
+from struck_ros.sources.messages import decode
 
-from struck_ros.ros.history import Arrival, History
-from struck_ros.ros.requests import MAX_WAITING, AddRequest
-from struck_ros.sources.messages import decode, seconds
-from struck_ros.targets.multi_tracker import MultiTracker
-
-_REQUEST_BUDGET = 0.01  # seconds a frame, after which no further target is started
-
-
-class Outcome(NamedTuple):
-    action: str
-    id: str
-    refusal: str = ""
-
-
-class Processed(NamedTuple):
-    arrival: Arrival
-    image: np.ndarray
+Result = TypeVar("Result")
 
 
 class Listener(Protocol):
-    def report(self, frame: Processed | None, outcomes: list[Outcome]) -> None:
+    def report(self, frame: Decoded | None, outcomes: Sequence[Outcome] = ()) -> None:
         """Called after each frame or change, while the tracker is safe to read."""
 
     def fail(self, error: Exception) -> None: ...
@@ -43,69 +34,75 @@ class Counts:
     processed: int = 0
     dropped: int = 0  # passed over for a newer frame
     failed: int = 0
-    latency: float = 0.0  # seconds from receipt to boxes, summed over processed frames
+    # Seconds, summed over processed frames.
+    latency: float = 0.0  # from receipt until all is published
+    tracking: float = 0.0  # in the tracker
 
 
 class Worker:
-    def __init__(self, targets: MultiTracker, listener: Listener) -> None:
+    def __init__(self, roster: Roster, listener: Listener, turns: Turns) -> None:
         self.counts = Counts()
-        self._targets, self._listener = targets, listener
+        self._roster, self._listener, self._turns = roster, listener, turns
         self._changed = threading.Condition()  # guards the next five, and is never held for long
         self._history = History()
         self._fresh: Arrival | None = None
-        self._waiting: list[AddRequest] = []
+        self._backlog = Backlog()
+        self._jobs: list[Callable[[], None]] = []
         self._stopping = False
-        self._changes: list[Callable[[], list[Outcome]]] = []
-        self._current: Processed | None = None
+        self._current: Decoded | None = None
+        self._resting_until = 0.0  # no target is started before then
         self._thread = threading.Thread(target=self._run, name="tracking", daemon=True)
         self._thread.start()
 
     def receive(self, message: Any) -> None:
-        arrival = Arrival(message, seconds(message.header.stamp), time.monotonic())
+        arrival = Arrival.of(message)
         with self._changed:
             self.counts.received += 1
             self.counts.dropped += self._fresh is not None
             self._fresh = arrival
             self._history.append(arrival)
+            was_free = self._turns.claim()
             self._changed.notify()
+        if was_free:  # A worker that is behind is not waited for, so that frames do not queue.
+            self._turns.give_way()
 
-    def add(self, requests: Iterable[AddRequest]) -> None:
-        requests = [each._replace(before_any_image=not self.counts.received) for each in requests]
+    def has_frame(self, stamp: float) -> bool:
         with self._changed:
-            room = MAX_WAITING - len(self._waiting)
-            self._waiting += requests[:room]
-            if excess := len(requests[room:]):
+            return any(each.stamp == stamp for each in self._history.frames)
+
+    def add(self, requests: Sequence[AddRequest]) -> None:
+        made = time.monotonic() if self._current else 0.0
+        with self._changed:
+            if excess := self._backlog.add([each._replace(made=made) for each in requests]):
                 reason = f"{excess} boxes left out: at most {MAX_WAITING} may wait"
-                self._changes.append(lambda: [Outcome("add", "", reason)])
+                self.submit(lambda: self._listener.report(None, [Outcome("add", "", reason)]))
             self._changed.notify()
 
-    def remove(self, id: str) -> None:
-        def change() -> list[Outcome]:
+    def detect(self, detections: Detections) -> None:
+        with self._changed:
+            self._backlog.detections.append(detections)
+            self._changed.notify()
+
+    def cancel(self, chosen: Callable[[AddRequest], bool]) -> bool:
+        """Drop these waiting requests. True if one of them was a user's."""
+        with self._changed:
+            self._backlog.detections.clear()
+            return self._backlog.cancel(chosen)
+
+    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+        """Run a job between frames, where it may use the tracker, ahead of waiting requests."""
+        future: Future[Result] = Future()
+
+        def run() -> None:
             try:
-                self._targets.remove(id)
-            except ValueError as error:
-                return [Outcome("remove", id, "" if cancelled else str(error))]
-            return [Outcome("remove", id)]
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)
 
         with self._changed:
-            cancelled = self._cancel(lambda request: request.id == id)
-            self._submit(change)
-
-    def reset(self) -> None:
-        def change() -> list[Outcome]:
-            self._targets.clear()
-            return [Outcome("reset", "")]
-
-        with self._changed:
-            self._cancel(lambda request: True)
-            self._submit(change)
-
-    def lose_all(self) -> None:
-        def change() -> list[Outcome]:
-            self._targets.lose_all()
-            return []
-
-        self._submit(change)
+            self._jobs.append(run)
+            self._changed.notify()
+        return future
 
     def stop(self) -> None:
         with self._changed:
@@ -113,88 +110,78 @@ class Worker:
             self._changed.notify()
         self._thread.join()
 
-    def _cancel(self, chosen: Callable[[AddRequest], bool]) -> bool:
-        before = len(self._waiting)
-        self._waiting = [request for request in self._waiting if not chosen(request)]
-        return len(self._waiting) < before
-
-    def _submit(self, change: Callable[[], list[Outcome]]) -> None:
-        with self._changed:
-            self._changes.append(change)
-            self._changed.notify()
-
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(self._has_work)
+                self._wait_for_work()
                 if self._stopping:
                     return
                 fresh, self._fresh = self._fresh, None
-            try:
-                self._work(fresh)
-            except Exception as error:  # No one frame or request may stop the node.
-                self.counts.failed += 1
-                self._listener.fail(error)
+            if fresh:
+                self._guarded(self._track, fresh)
+                with self._changed:
+                    if not self._fresh:
+                        self._turns.release()
+            self._guarded(self._serve_and_report)
 
-    def _has_work(self) -> bool:
-        return bool(self._stopping or self._fresh or self._changes or self._due())
-
-    def _due(self) -> AddRequest | None:
-        current = self._current
-        return current and next(
-            (each for each in self._waiting if each.is_due(current.arrival)), None
-        )
-
-    def _work(self, fresh: Arrival | None) -> None:
-        if fresh:
-            image = decode(fresh.message)
-            self._targets.update(image, fresh.stamp or None)
-            self._current = Processed(fresh, image)
-        outcomes = self._serve_requests()
-        self._listener.report(self._current if fresh else None, outcomes)
-        if fresh:
-            self.counts.processed += 1
-            self.counts.latency += time.monotonic() - fresh.received
-
-    def _serve_requests(self) -> list[Outcome]:
-        outcomes, deadline = [], time.monotonic() + _REQUEST_BUDGET
-        while time.monotonic() < deadline:
-            with self._changed:
-                changes, self._changes = self._changes, []
-                if request := self._due():
-                    self._waiting.remove(request)
-                    history = list(self._history.frames)
-            for change in changes:
-                outcomes += change()
-            if not request:
-                break
-            outcomes.append(self._start(request, history))
-        return outcomes
-
-    def _start(self, request: AddRequest, history: list[Arrival]) -> Outcome:
-        try:
-            frames = self._readable_frames(request, history)
-            if len({frame.image.shape[:2] for frame in frames}) > 1:
-                raise ValueError("the image size has changed since the frame with that stamp")
-            id = self._targets.add(frames[0].image, request.box, request.id)
-            for last, frame in pairwise(frames):
-                self._targets.catch_up(id, frame.image, frame.arrival.stamp - last.arrival.stamp)
-        except Exception as error:  # Whatever the cause, the asker gets an answer.
-            return Outcome("add", request.id, str(error) or repr(error))
-        return Outcome("add", id)
-
-    def _readable_frames(self, request: AddRequest, history: list[Arrival]) -> list[Processed]:
-        """The request's frames up to the one that the other targets are on, less broken ones."""
-        assert self._current
-        newest = self._current.arrival
-        past = [each for each in history if each.received < newest.received]
-        while True:
-            frames = []
-            for arrival in request.frames([*past, newest])[:-1]:
-                try:
-                    frames.append(Processed(arrival, decode(arrival.message)))
-                except ValueError:
-                    past = [each for each in past if each is not arrival]
-                    break
+    def _wait_for_work(self) -> None:
+        while not (self._stopping or self._fresh or self._jobs):
+            rest, newest = self._resting_until - time.monotonic(), self._current
+            if rest > 0:
+                self._changed.wait(rest)
+            elif newest and self._backlog.has_work(newest.arrival):
+                return
             else:
-                return [*frames, self._current]
+                self._changed.wait()
+
+    def _guarded(self, work: Callable[..., None], *arguments: Any) -> None:
+        try:
+            work(*arguments)
+        except Exception as error:  # No one frame or request may stop the node.
+            self.counts.failed += 1
+            self._listener.fail(error)
+
+    def _track(self, arrival: Arrival) -> None:
+        frame = Decoded(arrival, decode(arrival.message))
+        began = time.monotonic()
+        self._roster.update(frame)
+        tracking, self._current = time.monotonic() - began, frame
+        # A first target is in its first frame's boxes; later ones must not hold up the others.
+        outcomes = [] if self._roster.targets.estimates else self._serve()
+        self._listener.report(frame, outcomes)
+        self.counts.processed += 1
+        self.counts.tracking += tracking
+        self.counts.latency += time.monotonic() - arrival.received
+
+    def _serve_and_report(self) -> None:
+        if outcomes := self._serve():
+            self._listener.report(None, outcomes)
+
+    def _serve(self) -> list[Outcome]:
+        """Run the jobs, or else start one target."""
+        current = self._current if time.monotonic() >= self._resting_until else None
+        request = None
+        with self._changed:
+            jobs, self._jobs = self._jobs, []
+            if current and not jobs:  # They go first: they may remove targets or cancel requests.
+                self._reconcile(current.arrival)
+                request = self._backlog.take_request(current.arrival)
+            history = list(self._history.frames) if request else []
+        for job in jobs:
+            job()
+        return [self._start(request, history, current)] if request and current else []
+
+    def _reconcile(self, newest: Arrival) -> None:
+        if taken := self._backlog.take_detections(newest):
+            requests = reconcile(self._roster, taken.stamp or newest.stamp, taken.found)
+            self._backlog.detected = [each._replace(made=newest.received) for each in requests]
+
+    def _start(self, request: AddRequest, history: list[Arrival], current: Decoded) -> Outcome:
+        began = time.monotonic()
+        try:
+            return Outcome("add", self._roster.start(request, request.frames(history, current)))
+        except Exception as error:  # Whatever the cause, the asker gets an answer.
+            return Outcome("add", request.id, cause(error))
+        finally:
+            if self._fresh:  # It held up a frame, so the frames get as long to themselves.
+                self._resting_until = 2 * time.monotonic() - began

@@ -1,0 +1,173 @@
+"""Bearings and 3D positions. Depth is read on a thread that the boxes do not wait for."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection3DArray
+
+from struck_ros.ros.camera import camera_info_topic, image_topic, is_remapped
+from struck_ros.ros.endpoints import Endpoints, cause
+from struck_ros.ros.history import Arrival, Decoded
+from struck_ros.ros.messages import OK, WARN, Placed, frames_message, places_message, status
+from struck_ros.ros.pairing import Pairing, Sightings
+from struck_ros.ros.parameters import Parameters
+from struck_ros.ros.roster import Seen
+from struck_ros.ros.stream import Stream
+from struck_ros.ros.turns import Turns
+from struck_ros.sources.pixels import decode_raw
+from struck_ros.spatial.lens import Lens
+
+_DEPTH_ENCODINGS = "16UC1", "mono16", "32FC1"
+_TF_DEPTH = 100  # as tf2's broadcaster has it
+
+
+class Locator:
+    def __init__(self, endpoints: Endpoints, settings: Parameters, turns: Turns) -> None:
+        node = endpoints.node
+        self._settings, self._turns, self._warn = settings, turns, endpoints.warn
+        self._prefix = node.get_fully_qualified_name()[1:]
+        self._is_named_rectified = bool(re.search(r"[/_]rect(ified)?([/_]|$)", image_topic(node)))
+        self._expects_depth = is_remapped(node, "depth")
+        self._info: CameraInfo | None = None
+        self._lens_fault = self._depth_fault = ""
+        self._offered = self._paired = 0  # frames, since the last diagnosis
+        self._stamp = 0.0
+        self._changed = threading.Condition()  # guards the next two
+        self._pairing = Pairing()
+        self._stopping = False
+
+        self._bearings = endpoints.publisher(Detection3DArray, "~/bearings")
+        self._places = endpoints.publisher(Detection3DArray, "~/tracks_3d")
+        self._frames = endpoints.publisher(TFMessage, "/tf", _TF_DEPTH)
+        self._infos = Stream(endpoints, CameraInfo, camera_info_topic(node), self._on_info)
+        self._depths = Stream(endpoints, Image, "depth", self._on_depth)
+        self._thread = threading.Thread(target=self._run, name="depth", daemon=True)
+        self._thread.start()
+        endpoints.on_close(self._stop)
+
+    def offer(self, frame: Decoded, targets: list[Seen]) -> None:
+        """Publish a frame's bearings now, and its positions once its depth is here."""
+        if not (info := self._info):
+            return
+        header, size = frame.arrival.message.header, frame.image.shape[1::-1]
+        choice = self._settings.options.calibration
+        try:
+            _check_same_camera("camera_info", info.header, header)
+            is_rectified = self._is_named_rectified if choice == "auto" else choice == "rectified"
+            lens, self._lens_fault = Lens(info, size, is_rectified), ""
+        except ValueError as error:
+            self._lens_fault = str(error)
+            return
+        if self._bearings.get_subscription_count():
+            rays = (Placed(target, lens.direction(target.box)) for target in targets)
+            self._bearings.publish(places_message(header, filter(_is_finite, rays)))
+        with self._changed:
+            self._offered, self._stamp = self._offered + 1, frame.arrival.stamp
+            if self._stamp:
+                self._pairing.append(Sightings(header, self._stamp, size, lens, targets))
+            if self._pairing.depths.frames:
+                self._changed.notify()
+
+    def diagnose(self) -> DiagnosticStatus:
+        depths, has_bearings = self._pairing.depths.frames, self._info and not self._lens_fault
+        if depths and self._offered and not self._paired:
+            self._depth_fault = self._why_unpaired(depths[-1])
+        self._offered = self._paired = 0
+        if not self._info:
+            fault = self._infos.mismatch() or f"no camera_info on {self._infos.topic}"
+        elif has_bearings and not depths:
+            fault = self._depths.mismatch() or f"no depth on {self._depths.topic}"
+        else:
+            fault = self._lens_fault or self._depth_fault
+        # To those who want only boxes, an uncalibrated camera with no depth is no trouble.
+        is_wanted = depths or self._expects_depth or self._places.get_subscription_count()
+        is_wanted = is_wanted or (not has_bearings and self._bearings.get_subscription_count())
+        text = (
+            f"{'no 3D' if has_bearings else 'no bearings or 3D'}: {fault}" if fault else "running"
+        )
+        if fault and is_wanted:
+            self._warn("3d", text)
+        level = WARN if fault and is_wanted else OK
+        return status(level, "3d", text, depth_lost_in_transport=self._depths.lost)
+
+    def _why_unpaired(self, newest: Arrival) -> str:
+        if not self._stamp:
+            return "the images have no stamps to pair depth by"
+        lag = self._stamp - newest.stamp
+        return f"no depth within depth_tolerance of the images; the newest is {abs(lag):.3f} s " + (
+            "behind" if lag > 0 else "ahead"
+        )
+
+    def _on_info(self, message: CameraInfo) -> None:
+        self._info = message
+
+    def _on_depth(self, message: Image) -> None:
+        with self._changed:
+            self._pairing.depths.append(Arrival.of(message))
+            self._changed.notify()
+
+    def _stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                while not (pair := self._pairing.take(self._settings.options.depth_tolerance)):
+                    if self._stopping:
+                        return
+                    self._changed.wait()
+            self._turns.give_way()
+            try:
+                self._depth_fault = self._publish(*pair)
+            except Exception as error:  # No one depth image may stop the thread.
+                self._depth_fault = cause(error)
+            self._paired += 1
+
+    def _publish(self, frame: Sightings, depth: Arrival) -> str:
+        """Returns what is missing from what it published, if anything."""
+        places = list(filter(_is_finite, _places(frame, _depth_pixels(depth.message, frame))))
+        self._places.publish(places_message(frame.header, places))
+        if not frame.header.frame_id:
+            return "the images have no frame_id, so the targets get no TF frames"
+        if places:
+            self._frames.publish(frames_message(frame.header, self._prefix, places))
+        missing = {target.id for target in frame.targets} - {each.target.id for each in places}
+        return f"no depth of its own for target {', '.join(sorted(missing))}" if missing else ""
+
+
+def _places(frame: Sightings, depth: np.ndarray) -> Iterator[Placed]:
+    for target in frame.targets:
+        if metres := target.record.ranger.measure(depth, target.box, frame.stamp):
+            position, size = frame.lens.place(target.box, metres)
+            yield Placed(target, position, (*size, min(size)))
+
+
+def _depth_pixels(message: Image, frame: Sightings) -> np.ndarray:
+    if message.encoding not in _DEPTH_ENCODINGS:
+        raise ValueError(f"depth must be 16UC1 or 32FC1; got {message.encoding!r}")
+    if (message.width, message.height) != frame.size:
+        sizes = "{}x{}, but the image is {}x{}".format(message.width, message.height, *frame.size)
+        raise ValueError(f"the depth is {sizes}; use depth that is aligned to the image")
+    _check_same_camera("the depth", message.header, frame.header)
+    return decode_raw(message)[..., 0]
+
+
+def _check_same_camera(name: str, header: Header, image: Header) -> None:
+    theirs, ours = header.frame_id.lstrip("/"), image.frame_id.lstrip("/")
+    if theirs and ours and theirs != ours:
+        raise ValueError(f"{name} is in the frame {theirs}, but the image is in {ours}")
+
+
+def _is_finite(place: Placed) -> bool:
+    return bool(np.isfinite(list(place.position)).all())

@@ -1,0 +1,122 @@
+"""The active node: its inputs, and the parts that they feed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Point, PointStamped
+from std_msgs.msg import String
+from vision_msgs.msg import Detection2DArray
+
+from struck_ros.geometry import as_box, shape_fault
+from struck_ros.ros.camera import Camera
+from struck_ros.ros.clicks import Clicks
+from struck_ros.ros.detections import MAX_DETECTIONS, Detection, Detections
+from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.health import Health
+from struck_ros.ros.locator import Locator
+from struck_ros.ros.messages import best_class, stamp_of
+from struck_ros.ros.outputs import Outputs
+from struck_ros.ros.parameters import Parameters
+from struck_ros.ros.pictures import Pictures
+from struck_ros.ros.requests import AddRequest, Outcome
+from struck_ros.ros.roster import Roster
+from struck_ros.ros.stream import Stream
+from struck_ros.ros.turns import Turns
+from struck_ros.ros.worker import Worker
+from struck_ros.sources.messages import upright_box
+
+
+class Pipeline:
+    def __init__(self, endpoints: Endpoints, settings: Parameters, roster: Roster) -> None:
+        self._endpoints, self._settings, self._roster = endpoints, settings, roster
+        self._clicks, turns = Clicks(), Turns()
+        self._locator = Locator(endpoints, settings, turns)
+        pictures = Pictures(endpoints, settings, turns, self._clicks)
+        self._outputs = Outputs(endpoints, roster, self._locator, pictures)
+        self._worker = Worker(roster, self._outputs, turns)
+        endpoints.on_close(self._worker.stop)
+        if settings.options.box and not roster.size:
+            self._worker.add([AddRequest("", as_box(settings.options.box))])
+
+        endpoints.requests(Detection2DArray, "~/add_targets", self._on_add)
+        endpoints.requests(String, "~/remove_target", self._on_remove)
+        endpoints.requests(PointStamped, "~/click", self._on_stamped_click)
+        # rqt_image_view names its topic after the one that it shows.
+        for shown in ("~/overlay", "~/overlay/compressed"):
+            endpoints.requests(Point, f"{shown}_mouse_left", self._on_click)
+        self._serve("reset", self._reset)
+        detections = Stream(endpoints, Detection2DArray, "detections", self._on_detections)
+        camera = Camera(endpoints, settings, self._worker.receive, self._on_camera_stop)
+        self._health = Health(endpoints, camera, detections, roster.targets)
+
+    def diagnose(self) -> list[DiagnosticStatus]:
+        tracking = self._health.diagnose(self._worker.counts, self._outputs.last_failure)
+        return [tracking, self._locator.diagnose()]
+
+    def _serve(self, name: str, job: Callable[[], str]) -> None:
+        """A Trigger service that runs on the worker, and answers with the job's text or error."""
+
+        def run() -> str:
+            text = job()
+            self._outputs.report(None, [Outcome(name, "")])
+            return text
+
+        self._endpoints.trigger(f"~/{name}", lambda: self._worker.submit(run).result())
+
+    def _reset(self) -> str:
+        self._worker.cancel(lambda request: True)
+        self._roster.targets.clear()
+        return "all targets dropped"
+
+    def _on_add(self, message: Detection2DArray) -> None:
+        self._worker.add(
+            [
+                AddRequest(
+                    each.id, upright_box(each.bbox), stamp_of(message, each), best_class(each)[0]
+                )
+                for each in message.detections
+            ]
+        )
+
+    def _on_remove(self, message: String) -> None:
+        def remove() -> None:
+            refusal = ""
+            try:
+                self._roster.targets.remove(message.data)
+            except ValueError as error:
+                refusal = "" if was_waiting else str(error)
+            self._outputs.report(None, [Outcome("remove", message.data, refusal)])
+
+        was_waiting = self._worker.cancel(lambda request: request.id == message.data)
+        self._worker.submit(remove)
+
+    def _on_click(self, point: Point) -> None:
+        self._click(point, 0.0)
+
+    def _on_stamped_click(self, message: PointStamped) -> None:
+        # A viewer may stamp a click with its own clock instead of the picture's.
+        stamp = stamp_of(message)
+        self._click(message.point, stamp if self._worker.has_frame(stamp) else 0.0)
+
+    def _click(self, point: Point, stamp: float) -> None:
+        if box := self._clicks.click(point.x, point.y):
+            self._worker.add([AddRequest("", box, stamp)])
+
+    def _on_detections(self, message: Detection2DArray) -> None:
+        options, found = self._settings.options, []
+        for each in sorted(message.detections, key=lambda each: -best_class(each)[1]):
+            box, (class_id, score) = upright_box(each.bbox), best_class(each)
+            if score >= options.min_detection_score and not shape_fault(box):
+                found.append(Detection(box, class_id, options.follows(class_id)))
+        if found:
+            stamp = stamp_of(message, *message.detections[:1])
+            self._worker.detect(Detections(stamp, found[:MAX_DETECTIONS]))
+
+    def _on_camera_stop(self) -> None:
+        def lose_all() -> None:
+            self._roster.targets.lose_all()
+            self._outputs.report(None)
+
+        self._worker.submit(lose_all)
