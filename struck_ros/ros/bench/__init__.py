@@ -1,0 +1,1 @@
+"""Measure the node from outside, over DDS."""

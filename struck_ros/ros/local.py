@@ -1,0 +1,44 @@
+"""ROS on this machine alone, for the commands that drive a real node."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from struck_ros.ros.transport import use_large_image_profile
+
+
+@contextmanager
+def local_ros(name: str) -> Iterator[str]:
+    """Start rclpy, and give a namespace that no other run has."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    use_large_image_profile()
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        yield f"/{name}_{os.getpid()}"
+    finally:
+        rclpy.try_shutdown()
+
+
+@contextmanager
+def child_node(
+    module: str, namespace: str, parameters: Mapping[str, Any], log_level: str = "info"
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Run a module of this package as a node, in a process of its own."""
+    command = [sys.executable, "-m", f"struck_ros.ros.{module}", "--ros-args"]
+    command += ["-r", f"__ns:={namespace}", "--log-level", log_level]
+    for name, value in parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
