@@ -25,7 +25,8 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
-  <!-- rosbags, threadpoolctl, and the hybrid's torch and timm, come from pip: see docs/install.md. -->
+  <!-- From pip: rosbags, threadpoolctl, and for hybrid and fusion, torch and timm.
+       See docs/install.md. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-joblib</exec_depend>

@@ -2,7 +2,7 @@
 # params_file:=PATH. Launch arguments of the same names override it.
 /**:
   ros__parameters:
-    # struck needs no weights and no GPU. hybrid is more accurate, and needs torch and timm.
+    # struck needs no weights and no GPU. hybrid and fusion need torch and timm.
     tracker: struck
     # Where the ConvNet runs: auto (a GPU if there is one), cpu, cuda or cuda:N.
     device: auto
@@ -14,6 +14,8 @@
     seed: 0
     # Requests for more targets than this are refused.
     max_targets: 64
+    # Seconds of stamp time until a lost target is dropped; 0 means never.
+    lost_timeout: 60.0
     # The most threads that OpenCV, BLAS and torch each compute on.
     threads: 2
     # Configure and activate at start. False leaves that to a lifecycle manager.
@@ -34,3 +36,5 @@
     calibration: auto
     # The most seconds between the stamps of an image and its depth.
     depth_tolerance: 0.02
+    # The file of ~/save_targets and ~/load_targets. If it exists, it is loaded on configure.
+    targets_file: ""

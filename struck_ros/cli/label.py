@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import click
 import numpy as np
 
 from struck_ros.cli.common import PATH, overwrite_option, source_options, with_progress
-from struck_ros.cli.labelling import KeyFrame, Labeller, show
+from struck_ros.cli.labelling import KeyFrame, Labeller, require_display, show
 from struck_ros.cli.outputs import refuse_clashes
 from struck_ros.files import whole_file
 from struck_ros.sources import Frame
@@ -56,8 +55,7 @@ def label(
     refuse_clashes([source, *frames.files], [output])
     if output.exists() and not (add or overwrite):
         raise FileExistsError(f"{output} exists; give --add to add to it, or --overwrite")
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        raise OSError("there is no display to open a window on; over ssh, use ssh -X")
+    require_display()
     rows = _rows_in(output) if add and output.exists() else {}
     # Begun first, so that an unwritable folder shows before the work is done.
     with whole_file(output, overwrite=True) as draft:

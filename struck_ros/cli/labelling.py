@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -14,13 +17,13 @@ from struck_ros.ops.crop import to_bgr8
 from struck_ros.sources import Frame
 
 ABSENT = Box(*[math.nan] * 4)
-WINDOW = "struck label"
+QUIT = "q\x1b"
 
 _ROOM = 1280, 720  # pixels for the picture
 _MAX_ZOOM = 2.0
 _HELP = "drag: box   space: next   b: back   a: absent   x: clear   q: save and quit"
 _HELP_WIDTH = 680
-_NEXT, _BACK, _QUIT = " \r\nn", "b\b", "q\x1b"
+_NEXT, _BACK = " \r\nn", "b\b"
 
 
 class KeyFrame(NamedTuple):
@@ -34,27 +37,62 @@ class KeyFrame(NamedTuple):
         picture = cv2.resize(to_bgr8(frame.image), None, None, zoom, zoom, cv2.INTER_AREA)
         return cls(picture, zoom, frame.stamp)
 
+    def drawn(self, boxes: Iterable[Box], lines: Sequence[str]) -> np.ndarray:
+        """The picture with these boxes on it, and these lines of text under it."""
+        height, width = self.picture.shape[:2]
+        shown = blank(max(width, _HELP_WIDTH), height + len(lines) * LINE_HEIGHT)
+        shown[:height, :width] = self.picture
+        for box in boxes:
+            cv2.rectangle(shown, [round(value * self.zoom) for value in box], GREEN, 2)
+        for index, line in enumerate(lines):
+            write(shown, line, 0, height + index * LINE_HEIGHT)
+        return shown
 
-class Labeller:
-    """What the mouse and the keys do."""
 
-    def __init__(self, frames: list[KeyFrame]) -> None:
-        self.boxes: dict[int, Box] = {}  # by key frame, in the frame's own pixels
-        self.is_done = False
-        self._frames, self._index = frames, 0
+class Window(ABC):
+    """A frame to drag boxes on."""
+
+    title: str
+
+    def __init__(self, frame: KeyFrame) -> None:
+        self.frame, self.is_done = frame, False
         self._pressed_at: tuple[int, int] | None = None
 
     def on_mouse(self, event: int, x: int, y: int, *_: Any) -> None:
         if event == cv2.EVENT_LBUTTONDOWN:
             self._pressed_at = x, y
         elif self._pressed_at and event in (cv2.EVENT_MOUSEMOVE, cv2.EVENT_LBUTTONUP):
-            (left, top), (picture, zoom, _stamp) = self._pressed_at, self._frames[self._index]
+            (left, top), (picture, zoom, _stamp) = self._pressed_at, self.frame
             drawn = as_box((left, top, x - left, y - top)).clipped(*picture.shape[1::-1])
             box = Box(*(value / zoom for value in drawn))
-            if not shape_fault(box):  # A stray click leaves the last box alone.
-                self.boxes[self._index] = box
-            if event == cv2.EVENT_LBUTTONUP:
+            if is_released := event == cv2.EVENT_LBUTTONUP:
                 self._pressed_at = None
+            self.on_drag(None if shape_fault(box) else box, is_released)
+
+    @abstractmethod
+    def on_drag(self, box: Box | None, is_released: bool) -> None:
+        """The box is in the frame's own pixels, or None if it is too small to track."""
+
+    @abstractmethod
+    def on_key(self, key: str) -> None: ...
+
+    @abstractmethod
+    def picture(self) -> np.ndarray: ...
+
+
+class Labeller(Window):
+    """What the mouse and the keys do."""
+
+    title = "struck label"
+
+    def __init__(self, frames: list[KeyFrame]) -> None:
+        super().__init__(frames[0])
+        self.boxes: dict[int, Box] = {}  # by key frame
+        self._frames, self._index = frames, 0
+
+    def on_drag(self, box: Box | None, is_released: bool) -> None:
+        if box:  # A stray click leaves the last box alone.
+            self.boxes[self._index] = box
 
     def on_key(self, key: str) -> None:
         key, self._pressed_at = key.lower(), None
@@ -62,44 +100,45 @@ class Labeller:
             self.boxes[self._index] = ABSENT
         if key == "x":
             self.boxes.pop(self._index, None)
-        self.is_done = key in _QUIT or (key in _NEXT and self._index == len(self._frames) - 1)
+        self.is_done = key in QUIT or (key in _NEXT and self._index == len(self._frames) - 1)
         step = (key in _NEXT + "a") - (key in _BACK)
         self._index = min(max(self._index + step, 0), len(self._frames) - 1)
+        self.frame = self._frames[self._index]
 
     def picture(self) -> np.ndarray:
-        picture, zoom, stamp = self._frames[self._index]
-        height, width = picture.shape[:2]
-        shown = blank(max(width, _HELP_WIDTH), height + 2 * LINE_HEIGHT)
-        shown[:height, :width] = picture
         box = self.boxes.get(self._index)
+        place = f"{self._index + 1} of {len(self._frames)}, stamp {self.frame.stamp:.3f}"
+        shown = self.frame.drawn([box] if box and box is not ABSENT else [], [place, _HELP])
         if box is ABSENT:
             write(shown, "absent", 0, 0, RED)
-        elif box:
-            cv2.rectangle(shown, [round(value * zoom) for value in box], GREEN, 2)
-        write(shown, f"{self._index + 1} of {len(self._frames)}, stamp {stamp:.3f}", 0, height)
-        write(shown, _HELP, 0, height + LINE_HEIGHT)
         return shown
 
 
-def show(labeller: Labeller) -> None:
-    """Until the user quits, goes past the last frame, or closes the window."""
+def require_display() -> None:
+    """Without one, OpenCV's Qt would abort the process."""
+    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise OSError("there is no display to open a window on; over ssh, use ssh -X")
+
+
+def show(window: Window) -> None:
+    """Until the window is done, or the user closes it."""
     try:
-        cv2.namedWindow(WINDOW, cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
+        cv2.namedWindow(window.title, cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
     except cv2.error as error:
         raise ImportError("this OpenCV has no windows; install one that is not headless") from error
-    cv2.setMouseCallback(WINDOW, labeller.on_mouse)
-    while not labeller.is_done:
-        cv2.imshow(WINDOW, labeller.picture())
+    cv2.setMouseCallback(window.title, window.on_mouse)
+    while not window.is_done:
+        cv2.imshow(window.title, window.picture())
         if (key := cv2.waitKey(20)) in range(1, 128):
-            labeller.on_key(chr(key))
-        if _is_closed():
+            window.on_key(chr(key))
+        if _is_closed(window.title):
             break
     cv2.destroyAllWindows()
 
 
-def _is_closed() -> bool:
+def _is_closed(title: str) -> bool:
     try:
         # GTK cannot say whether a window is visible, but both it and Qt forget a closed one.
-        return cv2.getWindowProperty(WINDOW, cv2.WND_PROP_AUTOSIZE) < 0
+        return cv2.getWindowProperty(title, cv2.WND_PROP_AUTOSIZE) < 0
     except cv2.error:
         return True

@@ -6,7 +6,7 @@ import csv
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,9 @@ from struck_ros.cli.common import (
     tracker_options,
     with_progress,
 )
+from struck_ros.cli.labelling import require_display
 from struck_ros.cli.outputs import refuse_clashes, video_file
+from struck_ros.cli.selecting import select_boxes
 from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box, as_box
@@ -39,12 +41,14 @@ Estimates = Mapping[str, Estimate]
 @click.option(
     "--box",
     "boxes",
-    required=True,
     multiple=True,
     metavar="X,Y,W,H",
     help="A target on the first frame; may be given several times.",
 )
-@click.option("--id", "ids", multiple=True, help="A name for each --box.  [default: 1, 2, ...]")
+@click.option("--select", is_flag=True, help="Drag boxes on the first frame, in a window.")
+@click.option("--id", "ids", multiple=True, help="A name for each box.  [default: 1, 2, ...]")
+@click.option("--load-targets", type=PATH, help="Saved targets to look for.")
+@click.option("--save-targets", type=PATH, help="A file for the targets that are left at the end.")
 @source_options
 @click.option("--output", type=PATH, help="The CSV file to write.  [default: standard output]")
 @click.option("--video", type=PATH, help="An MP4 video of the boxes to write.")
@@ -54,7 +58,10 @@ Estimates = Mapping[str, Estimate]
 def track(
     source: Path,
     boxes: tuple[str, ...],
+    select: bool,
     ids: tuple[str, ...],
+    load_targets: Path | None,
+    save_targets: Path | None,
     topic: str,
     start: float,
     end: float,
@@ -65,17 +72,30 @@ def track(
     **options: Any,
 ) -> None:
     """Follow objects through a bag, a video or a folder of images."""
-    first_boxes, frames = _named(boxes, ids), open_source(source, topic, Stretch(start, end))
-    refuse_clashes([source, *frames.files], [output, video, bag])
+    if not (boxes or select or load_targets):
+        raise click.UsageError("give a target with --box, --select or --load-targets")
+    if select:
+        require_display()
+    given, frames = list(map(as_box, boxes)), open_source(source, topic, Stretch(start, end))
+    # Only the targets may be saved in the place that they were loaded from.
+    for targets_file in (load_targets, save_targets):
+        refuse_clashes([source, *frames.files], [output, video, bag, targets_file])
+    targets = MultiTracker(**options)
+    loaded = targets.load(load_targets) if load_targets else []
     with ExitStack() as files:
+        if save_targets:  # First in and last out, so that the boxes are kept if it fails.
+            files.enter_context(_saved_afterwards(targets, save_targets, overwrite))
         table = sys.stdout
         if output:
             draft = files.enter_context(whole_file(output, overwrite))
             table = files.enter_context(draft.open("w", newline="", encoding="utf-8"))
         record = files.enter_context(_tracks_bag(bag, overwrite)) if bag else None
         append = files.enter_context(video_file(video, frames.rate, overwrite)) if video else None
-        rows, targets = csv.writer(table, lineterminator="\n"), MultiTracker(**options)
-        shots = frames.decoded()
+        rows, shots = csv.writer(table, lineterminator="\n"), frames.decoded()
+        if select:
+            first = next(shots)
+            given, shots = given + select_boxes(first[1]), chain([first], shots)
+        first_boxes = _named(given, ids, loaded)
         # A progress bar would be drawn in among the rows on a terminal.
         shown = with_progress(shots, "Tracking", frames.length) if output else shots
         for index, (shot, frame) in enumerate(shown):
@@ -100,10 +120,20 @@ def follow(targets: MultiTracker, frame: Frame, new_boxes: Mapping[str, Box]) ->
     return targets.estimates
 
 
-def _named(boxes: Sequence[str], ids: Sequence[str]) -> dict[str, Box]:
+def _named(boxes: Sequence[Box], ids: Sequence[str], taken: Sequence[str]) -> dict[str, Box]:
     if ids and not len(boxes) == len(ids) == len(set(ids) - {""}):
-        raise ValueError("give no --id, or a different one for each --box")
-    return dict(zip(ids or map(str, count(1)), map(as_box, boxes), strict=False))
+        raise ValueError("give no --id, or a different one for each box")
+    fresh = (id for id in map(str, count(1)) if id not in taken)
+    return dict(zip(ids or fresh, boxes, strict=False))
+
+
+@contextmanager
+def _saved_afterwards(targets: MultiTracker, path: Path, overwrite: bool) -> Iterator[None]:
+    with whole_file(path, overwrite) as draft:
+        yield
+        if not targets.estimates:
+            raise ValueError(f"all targets were lost for too long, so {path} was not written")
+        targets.save(draft)
 
 
 @contextmanager

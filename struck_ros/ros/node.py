@@ -22,6 +22,7 @@ from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.pipeline import Pipeline
 from struck_ros.ros.process import spin
 from struck_ros.ros.roster import Roster
+from struck_ros.ros.targets_file import TargetsFile
 from struck_ros.targets.multi_tracker import MultiTracker
 
 
@@ -31,6 +32,7 @@ class TrackerNode(LifecycleNode):
         super().__init__("tracker")
         self._settings = Parameters(self)
         self._roster: Roster | None = None
+        self._file: TargetsFile | None = None
         self._pipeline: Pipeline | None = None
         self._failure: Exception | None = None  # of the last transition
         always = Endpoints(self, ExitStack())
@@ -83,14 +85,20 @@ class TrackerNode(LifecycleNode):
         targets.warm_up()
         threadpool_limits(options.threads, "blas")  # Now that every library that has one is loaded.
         self._roster, self._settings.is_configured = Roster(targets), True
+        self._file = TargetsFile(self._roster)
+        if loaded := self._file.load_if_there(options.targets_file):
+            self.get_logger().info(loaded)
+        if self._file.fault:
+            self.get_logger().error(self._file.fault)
         # A full collection of all that numba and torch have made would hold up several frames.
         gc.collect()
         gc.freeze()
 
     def _activate(self) -> None:
-        assert self._roster
+        assert self._roster and self._file
         with ExitStack() as parts:
-            self._pipeline = Pipeline(Endpoints(self, parts), self._settings, self._roster)
+            endpoints = Endpoints(self, parts)
+            self._pipeline = Pipeline(endpoints, self._settings, self._roster, self._file)
             self._active = parts.pop_all()
         targets = self._roster.targets
         self.get_logger().info(f"Ready: {targets.options.tracker} on {targets.device}")
@@ -103,7 +111,7 @@ class TrackerNode(LifecycleNode):
 
     def _clean_up(self) -> None:
         self._deactivate()
-        self._roster, self._settings.is_configured = None, False
+        self._roster, self._file, self._settings.is_configured = None, None, False
         gc.unfreeze()
 
     def _publish_diagnostics(self) -> None:

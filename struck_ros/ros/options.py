@@ -20,10 +20,12 @@ LIVE = (
     "min_detection_score",
     "calibration",
     "depth_tolerance",
+    "targets_file",
 )
 RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, 2**63 - 1),
     "max_targets": (1, 1024),
+    "lost_timeout": (0.0, 1e9),
     "threads": (1, 256),
     "picture_rate": (0.1, 1000.0),
     "camera_timeout": (0.2, 86400.0),
@@ -48,6 +50,7 @@ class NodeOptions(TrackerOptions):
     min_detection_score: float = option(0.5, "Detections that score less are ignored.")
     calibration: str = option("auto", "Whether the image is raw or rectified; auto goes by name.")
     depth_tolerance: float = option(0.02, "The most seconds between an image and its depth.")
+    targets_file: str = option("", "Where targets are saved; loaded on configure if it exists.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

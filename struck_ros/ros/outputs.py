@@ -52,5 +52,6 @@ class Outputs:
             level = ERROR if refusal else OK
             statuses.append(status(level, f"request {action}", refusal or "done", id=id))
             if refusal:
-                self._warn(action, f"Refused to {action} {id!r}: {refusal}")
+                subject = f"{action} {id!r}" if id else action
+                self._warn(action, f"Refused to {subject}: {refusal}")
         self._status.publish(DiagnosticArray(header=self._header, status=statuses))

@@ -13,24 +13,28 @@ from struck_ros.geometry import as_box, shape_fault
 from struck_ros.ros.camera import Camera
 from struck_ros.ros.clicks import Clicks
 from struck_ros.ros.detections import MAX_DETECTIONS, Detection, Detections
-from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.endpoints import Endpoints, cause
 from struck_ros.ros.health import Health
 from struck_ros.ros.locator import Locator
-from struck_ros.ros.messages import best_class, stamp_of
+from struck_ros.ros.messages import WARN, best_class, stamp_of, status
 from struck_ros.ros.outputs import Outputs
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.pictures import Pictures
 from struck_ros.ros.requests import AddRequest, Outcome
 from struck_ros.ros.roster import Roster
 from struck_ros.ros.stream import Stream
+from struck_ros.ros.targets_file import TargetsFile
 from struck_ros.ros.turns import Turns
 from struck_ros.ros.worker import Worker
 from struck_ros.sources.messages import upright_box
 
 
 class Pipeline:
-    def __init__(self, endpoints: Endpoints, settings: Parameters, roster: Roster) -> None:
-        self._endpoints, self._settings, self._roster = endpoints, settings, roster
+    def __init__(
+        self, endpoints: Endpoints, settings: Parameters, roster: Roster, file: TargetsFile
+    ) -> None:
+        self._endpoints, self._settings = endpoints, settings
+        self._roster, self._file = roster, file
         self._clicks, turns = Clicks(), Turns()
         self._locator = Locator(endpoints, settings, turns)
         pictures = Pictures(endpoints, settings, turns, self._clicks)
@@ -47,19 +51,26 @@ class Pipeline:
         for shown in ("~/overlay", "~/overlay/compressed"):
             endpoints.requests(Point, f"{shown}_mouse_left", self._on_click)
         self._serve("reset", self._reset)
+        self._serve("save_targets", lambda: file.save(settings.options.targets_file))
+        self._serve("load_targets", lambda: file.load(settings.options.targets_file))
         detections = Stream(endpoints, Detection2DArray, "detections", self._on_detections)
         camera = Camera(endpoints, settings, self._worker.receive, self._on_camera_stop)
         self._health = Health(endpoints, camera, detections, roster.targets)
 
     def diagnose(self) -> list[DiagnosticStatus]:
         tracking = self._health.diagnose(self._worker.counts, self._outputs.last_failure)
-        return [tracking, self._locator.diagnose()]
+        unloaded = [status(WARN, "targets_file", self._file.fault)] if self._file.fault else []
+        return [tracking, self._locator.diagnose(), *unloaded]
 
     def _serve(self, name: str, job: Callable[[], str]) -> None:
         """A Trigger service that runs on the worker, and answers with the job's text or error."""
 
         def run() -> str:
-            text = job()
+            try:
+                text = job()
+            except Exception as error:
+                self._outputs.report(None, [Outcome(name, "", cause(error))])
+                raise
             self._outputs.report(None, [Outcome(name, "")])
             return text
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from struck_ros.geometry import Box
@@ -69,6 +70,11 @@ class Roster:
                 record.trail.clear()
             record.frames += 1
             record.note(stamp, estimate)
+
+    def load(self, path: Path) -> list[str]:
+        ids = self.targets.load(path)
+        self.records.update({id: Record() for id in ids})
+        return ids
 
     def start(self, request: AddRequest, frames: Iterator[Decoded]) -> str:
         """Start on the first frame, and catch up through the rest. Returns the target's id."""

@@ -1,6 +1,7 @@
 """Python runs one thread at a time, so the others stand back while a frame's boxes are made."""
 
 import threading
+import time
 
 _PATIENCE = 0.01  # seconds; a tracker that is never free must not stop the other threads
 
@@ -9,14 +10,18 @@ class Turns:
     def __init__(self) -> None:
         self._free = threading.Event()
         self._free.set()
+        self._claimed = self._rested = 0.0
 
     def claim(self) -> bool:
-        """A frame has come. False if the last one is not yet done."""
-        was_free = self._free.is_set()
+        """A frame has come. True if the tracker has been idle for as long as it was last busy."""
+        if not self._free.is_set():
+            return False
         self._free.clear()
-        return was_free
+        self._claimed = time.monotonic()
+        return self._claimed >= self._rested
 
     def release(self) -> None:
+        self._rested = 2 * time.monotonic() - self._claimed
         self._free.set()
 
     def give_way(self) -> None:

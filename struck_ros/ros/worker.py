@@ -61,9 +61,9 @@ class Worker:
             self.counts.dropped += self._fresh is not None
             self._fresh = arrival
             self._history.append(arrival)
-            was_free = self._turns.claim()
+            has_time_to_spare = self._turns.claim()
             self._changed.notify()
-        if was_free:  # A worker that is behind is not waited for, so that frames do not queue.
+        if has_time_to_spare:  # Otherwise frames would queue in DDS, and all come out late.
             self._turns.give_way()
 
     def has_frame(self, stamp: float) -> bool:

@@ -1,0 +1,51 @@
+"""Keep the targets across restarts, without losing a good file to a careless save."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from struck_ros.ros.endpoints import cause
+from struck_ros.ros.roster import Roster
+
+
+class TargetsFile:
+    """`load` and `save` take the parameter's value, and return what they did, in words."""
+
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._replaceable: set[Path] = set()  # those that it has loaded or saved
+        self.fault = ""  # of the last load, until a load or a save succeeds
+
+    def load_if_there(self, name: str) -> str:
+        try:
+            return self.load(name) if name and _path(name).exists() else ""
+        except Exception as error:  # The node is of use without its old targets.
+            self.fault = f"could not load targets_file: {cause(error)}"
+            return ""
+
+    def load(self, name: str) -> str:
+        self._replaceable.discard(path := _path(name))
+        return self._done("loaded", self._roster.load(path), "from", path)
+
+    def save(self, name: str) -> str:
+        path, ids = _path(name), list(self._roster.targets.estimates)
+        if not ids:
+            raise ValueError(f"there are no targets to save, so {path} is left as it is")
+        if path.exists() and path not in self._replaceable:
+            raise FileExistsError(
+                f"{path} exists and has not been loaded; load it, remove it, "
+                "or set another targets_file"
+            )
+        self._roster.targets.save(path)
+        return self._done("saved", ids, "to", path)
+
+    def _done(self, verb: str, ids: list[str], way: str, path: Path) -> str:
+        self._replaceable.add(path)
+        self.fault = ""
+        return f"{verb} {', '.join(map(repr, ids)) or 'no targets'} {way} {path}"
+
+
+def _path(name: str) -> Path:
+    if not name:
+        raise ValueError("set the parameter targets_file first")
+    return Path(name).expanduser().absolute()
