@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from struck_ros.cli.common import print_table, tracker_options, with_progress
+from struck_ros.cli.common import print_table, tracker_options
 
-_CASES = "vga", "1080p", "overload", "soak"
+_CASES = "vga", "1080p", "overload", "3d", "soak"
 
 
 @click.command("bench-node")
@@ -23,7 +23,7 @@ _CASES = "vga", "1080p", "overload", "soak"
 )
 @click.option(
     "--seconds",
-    type=click.FloatRange(0.5, 3600),
+    type=click.FloatRange(1, 3600),
     default=10.0,
     show_default=True,
     help="How long each rate is measured for.",
@@ -31,22 +31,23 @@ _CASES = "vga", "1080p", "overload", "soak"
 @click.option(
     "--soak-minutes",
     type=click.FloatRange(0.01, 10_000),
-    default=1.0,
+    default=4.0,
     show_default=True,
     help="How many minutes of a 30 Hz camera the soak sends, as fast as they are answered.",
 )
 @tracker_options()
 def bench_node(cases: tuple[str, ...], seconds: float, soak_minutes: float, **options: Any) -> None:
-    """Measure the ROS node's latency, drops and memory from outside, over DDS."""
+    """Measure the ROS node's latency, drops, memory and 3D error from outside, over DDS."""
     try:
         from struck_ros.ros.bench.cases import measure
     except ImportError as error:
         raise ImportError(f"measuring the node needs ROS 2 ({error}); source it") from error
     if threads := click.get_current_context().meta["threads"]:
         options["threads"] = threads
-    figures = measure(list(dict.fromkeys(cases)), options, seconds, soak_minutes)
-    rows = []
-    for case, name, value, at_most in with_progress(figures, "Measuring", None):
-        goal = [f"{at_most:.3g}", "yes" if value <= at_most else "NO"] if at_most < math.inf else []
-        rows.append([case, name, f"{value:.2f}".removesuffix(".00"), *goal])
-    print_table(["case", "figure"], ["value", "at most", "met"], rows)
+    for figures in measure(list(dict.fromkeys(cases)), options, seconds, soak_minutes):
+        rows = []
+        for _, name, value, at_most in figures:
+            goal = f"{at_most:.3g}", "yes" if value <= at_most else "NO"
+            rows.append([name, f"{value:.2f}".removesuffix(".00"), *goal * (at_most < math.inf)])
+        print_table([figures[0].case], ["value", "at most", "met"], rows)
+        click.echo()

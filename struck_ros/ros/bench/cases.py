@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
+from sensor_msgs.msg import CameraInfo, Image
+from vision_msgs.msg import Detection3DArray
 
 from struck_ros.geometry import Box
-from struck_ros.ops.threads import limit_threads
-from struck_ros.ros.bench.rig import Clip, Run, rigged
+from struck_ros.ros.bench import pole
+from struck_ros.ros.bench.rig import SETTLING, Clip, Rig, Run, rigged
 from struck_ros.ros.local import child_node, local_ros
-from struck_ros.ros.options import NodeOptions
-from struck_ros.sources.messages import SECOND
-from struck_ros.targets.multi_tracker import MultiTracker
+from struck_ros.sources.scene import Scene
 
-_VGA = (640, 480), (72, 56)
-_FULL_HD = (1920, 1080), (240, 180)
-_CLIP_RATE = 30
+_VGA = Scene(length=41, hides=False)
+_FULL_HD = Scene((1920, 1080), (240, 180), length=41, hides=False)
 _FILLING = 5.5  # seconds for the node's history of frames to fill, and its memory to settle
+_TURN = 1.0  # seconds
 _OVERLOAD = 10
-_OVERLOADED_FRAME = 50.0  # ms that targets are added up to, so that ten times the rate can be sent
+_OVERLOADED_FRAME = 40.0  # ms that targets are added up to, so that ten times the rate can be sent
 _MAX_TARGETS = 60
+_LEARNING_FRAMES = 120  # after which a target's cost and memory have all but stopped growing
 _FLAT_MEMORY = 10.0  # MB
 _SOAK_TARGETS = 3
 
@@ -38,88 +40,102 @@ class Figure(NamedTuple):
 class Bench:
     def __init__(self, namespace: str, options: Mapping[str, Any], seconds: float) -> None:
         self._namespace, self._options, self._seconds = namespace, options, seconds
-        self._filling = min(_FILLING, seconds)
 
     def vga(self) -> Iterator[Figure]:
-        case, clip, rate = "640x480, 60 Hz", Clip(*_VGA), 60
-        alone = self._tracker_alone(clip, [clip.box(0)], rate)
-        echo = self._echo(clip, rate)
-        with rigged("node", self._namespace, clip, self._following(clip)) as rig:
-            rig.play(rate, self._filling)
-            plain = rig.play(rate, self._seconds)
-            with child_node("bench.viewer", rig.get_namespace(), {}, "error"):
-                rig.wait(lambda: rig.count_subscribers(f"{rig.get_namespace()}/tracker/overlay"))
-                rig.play(rate, self._filling / 3)
-                drawn = rig.play(rate, self._seconds)
+        case, clip = "640x480, 60 Hz", Clip(_VGA)
+        with (
+            self._echo(clip) as echoing,
+            self._node(clip, clip.box(0)) as unwatched,
+            self._node(clip, clip.box(0)) as watched,
+            child_node("bench.viewer", watched.get_namespace(), {}, "error"),
+        ):
+            overlay = f"{watched.get_namespace()}/tracker/overlay"
+            watched.wait(lambda: watched.count_subscribers(overlay))
+            echo, plain, drawn = self._by_turns([echoing, unwatched, watched], 60)
         yield from _against_echo(case, plain, echo, (4, 8))
-        yield Figure(case, "tracker alone, mean ms", alone)
-        yield Figure(case, "tracker in the node, mean ms", plain.tracker_ms)
-        added = plain.latencies.mean() - echo.latencies.mean() - plain.tracker_ms
+        yield Figure(case, "tracker, mean ms", plain.tracker_ms)
+        added = _mean(plain.latencies) - _mean(echo.latencies) - plain.tracker_ms
         yield Figure(case, "node over echo and tracker, mean ms", added, 1)
-        yield Figure(case, "frames dropped while drawing", drawn.sent - len(drawn.latencies), 0)
-        yield Figure(case, "delay by drawing, median ms", _more(drawn, plain, 50), 1)
-        yield Figure(case, "delay by drawing, p99 ms", _more(drawn, plain, 99))
+        yield Figure(case, "frames dropped while drawing", drawn.dropped, 0)
+        yield Figure(case, "delay by drawing, median ms", drawn.latency(50) - plain.latency(50), 1)
+        yield Figure(case, "delay by drawing, p99 ms", drawn.latency(99) - plain.latency(99))
 
     def full_hd(self) -> Iterator[Figure]:
-        clip, rate = Clip(*_FULL_HD), 30
-        echo = self._echo(clip, rate)
-        with rigged("node", self._namespace, clip, self._following(clip)) as rig:
-            rig.play(rate, self._filling / 2)
-            run = rig.play(rate, self._seconds)
+        clip = Clip(_FULL_HD)
+        with self._echo(clip) as echoing, self._node(clip, clip.box(0)) as tracking:
+            echo, run = self._by_turns([echoing, tracking], 30)
         yield from _against_echo("1920x1080, 30 Hz", run, echo, (math.inf, math.inf))
 
     def overload(self) -> Iterator[Figure]:
         """Many targets on one object make the tracker slow; it is then fed ten times as fast."""
-        clip = Clip(*_VGA)
-        one = self._tracker_alone(clip, [clip.box(0)])
-        boxes = [clip.box(0)] * min(math.ceil(_OVERLOADED_FRAME / one), _MAX_TARGETS)
-        alone = self._tracker_alone(clip, boxes)
-        rate = _OVERLOAD * 1000 / alone
-        with rigged("node", self._namespace, clip, self._options) as rig:
+        clip, asked = Clip(_VGA), {}
+        with self._node(clip, clip.box(0)) as rig:
             rig.follow_requests()
-            rig.add({str(index): box for index, box in enumerate(boxes)})
-            rig.wait(lambda: len(rig.answers) == len(boxes))
-            rig.play(rate, self._filling, 1 / _OVERLOAD)
-            before, began, asked, runs = rig.memory(), time.monotonic(), {}, []
+            more = min(int(_OVERLOADED_FRAME / _tracker_ms(rig)), _MAX_TARGETS)
+            rig.add({f"copy {index}": clip.box(int(rig.position)) for index in range(more)})
+            rig.wait(lambda: len(rig.answers) == more)
+            frame_ms = _tracker_ms(rig)
+            rate = _OVERLOAD * 1000 / frame_ms
+            rig.play(rate, _FILLING, 1 / _OVERLOAD)
+            rig.run = run = Run()
+            before, began = rig.memory(), time.monotonic()
             for id in "abcde":
                 asked["add", id] = time.monotonic()
                 rig.add({id: clip.box(int(rig.position))})
-                runs.append(rig.play(rate, self._seconds / 10, 1 / _OVERLOAD))
+                rig.play(rate, self._seconds / 10, 1 / _OVERLOAD)
                 asked["remove", id] = time.monotonic()
                 rig.remove(id)
-                runs.append(rig.play(rate, self._seconds / 10, 1 / _OVERLOAD))
+                rig.play(rate, self._seconds / 10, 1 / _OVERLOAD)
             elapsed, growth = time.monotonic() - began, rig.memory() - before
-        case, ages = f"overload, {len(boxes)} targets", np.hstack([run.latencies for run in runs])
-        waits = [
-            1000 * (rig.answers[key] - asked[key]) for key in asked.keys() & rig.answers.keys()
-        ]
-        yield Figure(case, "tracker alone, mean ms", alone)
-        yield Figure(case, "frames sent a second", sum(run.sent for run in runs) / elapsed)
-        yield Figure(case, "frames sent per frame answered", sum(r.sent for r in runs) / len(ages))
-        yield Figure(case, "age of boxes, median, in tracker frames", np.median(ages) / alone, 3)
-        yield Figure(
-            case, "age of boxes, p99, in tracker frames", np.percentile(ages, 99) / alone, 3
-        )
+            rig.wait(lambda: asked.keys() <= rig.answers.keys(), SETTLING)
+        case = f"overload, {1 + more} targets"
+        waits = [rig.answers[key] - asked[key] for key in asked.keys() & rig.answers.keys()]
+        yield Figure(case, "tracker before the overload, mean ms", frame_ms)
+        yield Figure(case, "frames sent per tracker frame", run.sent * frame_ms / elapsed / 1000)
+        for name, percentile in ("median", 50), ("p99", 99):
+            age = run.latency(percentile) / frame_ms
+            yield Figure(case, f"age of boxes, {name}, in tracker frames", age, 3)
         yield Figure(case, "memory growth, MB", growth, _FLAT_MEMORY)
         yield Figure(case, "requests unanswered", len(asked) - len(waits), 0)
-        yield Figure(case, "slowest answer, ms", max(waits, default=math.nan))
+        yield Figure(case, "slowest answer, ms", 1000 * max(waits, default=math.nan))
+
+    def thin_pole(self) -> Iterator[Figure]:
+        heard: list[Detection3DArray] = []
+        errors, indices = [], range(1, pole.POLE.length)
+        with self._node(Clip(pole.POLE), pole.LOOSE_BOX) as rig:
+            infos = rig.create_publisher(CameraInfo, "camera_info", 1)
+            depths = rig.create_publisher(Image, "depth", 1)
+            rig.create_subscription(Detection3DArray, "tracker/tracks_3d", heard.append, 1)
+            rig.rest(SETTLING)
+            infos.publish(pole.camera_info())
+            rig.rest(SETTLING)
+            for index in indices:
+                heard.clear()
+                rig.exchange(pole.POLE.rate)
+                depths.publish(pole.depth_message(index, rig.header))
+                if rig.wait(lambda: heard, SETTLING) and heard[0].detections:
+                    at, truth = heard[0].detections[0].bbox.center.position, pole.position(index)
+                    errors.append(100 * math.dist((at.x, at.y, at.z), truth) / math.hypot(*truth))
+        case = "thin pole before a wall"
+        yield Figure(case, "frames without a position", len(indices) - len(errors), 0)
+        yield Figure(case, "error, mean % of the range", _mean(errors))
+        yield Figure(case, "error, worst % of the range", max(errors, default=math.nan), 2)
 
     def soak(self, minutes: float) -> Iterator[Figure]:
         """Each frame is sent once the last is answered; a target comes and one goes each period."""
-        clip, latencies, memory = Clip(*_VGA), [], []
-        periods = math.ceil(minutes * 60 * _CLIP_RATE / clip.period)
-        with rigged("node", self._namespace, clip, self._options, SECOND) as rig:
+        clip, latencies, memory = Clip(_VGA), [], []
+        periods = math.ceil(minutes * 60 * _VGA.rate / clip.period)
+        with self._node(clip) as rig:
             rig.follow_requests()
             for period in range(_SOAK_TARGETS + periods):
                 rig.add({str(period): clip.box(0)})
                 if period >= _SOAK_TARGETS:
                     rig.remove(str(period - _SOAK_TARGETS))
-                times = []
+                rig.run = Run()
                 for _ in range(clip.period):
-                    rig.position += 1
-                    times.append(rig.exchange(round(SECOND * (1 + rig.position / _CLIP_RATE))))
+                    rig.exchange(_VGA.rate)
                 if period >= _SOAK_TARGETS:  # By then the history is full, too.
-                    latencies.append(np.median(times))
+                    latencies.append(rig.run.latency(50))
                     memory.append(rig.memory())
         case, part = f"soak, {periods * clip.period} frames", math.ceil(periods / 5)
         first, last = np.median(latencies[:part]), np.median(latencies[-part:])
@@ -130,55 +146,61 @@ class Bench:
         yield Figure(case, "memory growth by the last fifth, MB", growth, _FLAT_MEMORY)
         yield Figure(case, "requests unanswered", _SOAK_TARGETS + 2 * periods - len(rig.answers), 0)
 
-    def _following(self, clip: Clip) -> dict[str, Any]:
-        return {**self._options, "box": str(clip.box(0)), "camera_timeout": 60.0}
+    def _node(self, clip: Clip, box: Box | None = None) -> AbstractContextManager[Rig]:
+        parameters = {**self._options, "box": str(box or ""), "camera_timeout": 600.0}
+        return rigged("node", self._namespace, clip, parameters)
 
-    def _echo(self, clip: Clip, rate: float) -> Run:
-        with rigged("bench.echo", self._namespace, clip, {}) as rig:
-            rig.play(rate, self._filling / 5)
-            return rig.play(rate, self._seconds)
+    def _echo(self, clip: Clip) -> AbstractContextManager[Rig]:
+        return rigged("bench.echo", self._namespace, clip, {})
 
-    def _tracker_alone(self, clip: Clip, boxes: list[Box], rate: float = math.inf) -> float:
-        """Mean ms a frame in this process. It idles between frames, as the node does."""
-        options = NodeOptions(**self._options)
-        limit_threads(options.threads)
-        targets, times = MultiTracker(**options.for_tracker()), []
-        targets.warm_up()
-        for box in boxes:
-            targets.add(clip.image(0), box)
-        deadline = time.monotonic() + self._seconds / 5
-        while time.monotonic() < deadline:
-            image, began = clip.image(len(times) + 1), time.monotonic()
-            targets.update(image)
-            times.append(time.monotonic() - began)
-            time.sleep(max(1 / rate - times[-1], 0))
-        return 1000 * float(np.mean(times))
+    def _by_turns(self, rigs: Sequence[Rig], rate: float) -> list[Run]:
+        """A second each, round and round, so that a change in the machine's load meets them all."""
+        for seconds in (min(_FILLING, self._seconds), self._seconds):
+            for rig in rigs:
+                rig.run = Run()
+            for rig in [*rigs] * math.ceil(seconds / _TURN):
+                rig.play(rate, _TURN)
+                rig.drain()
+        return [rig.run for rig in rigs]
 
 
 def measure(
     cases: list[str], options: Mapping[str, Any], seconds: float, soak_minutes: float
-) -> Iterator[Figure]:
+) -> Iterator[list[Figure]]:
+    """Each case's figures."""
     with local_ros("struck_bench") as namespace:
         bench = Bench(namespace, options, seconds)
         runs = {
             "vga": bench.vga(),
             "1080p": bench.full_hd(),
             "overload": bench.overload(),
+            "3d": bench.thin_pole(),
             "soak": bench.soak(soak_minutes),
         }
         for case in cases:
-            yield from runs[case]
+            yield list(runs[case])
+
+
+def _tracker_ms(rig: Rig) -> float:
+    """The mean time of a frame once the targets have settled, with each frame waited for."""
+    for _ in range(_LEARNING_FRAMES):
+        rig.exchange(_VGA.rate)
+    rig.run = Run()
+    while len(rig.run.reports) < 2:
+        rig.exchange(_VGA.rate)
+    return rig.run.reports[-1][0]
 
 
 def _against_echo(case: str, run: Run, echo: Run, goals: tuple[float, float]) -> Iterator[Figure]:
     yield Figure(case, "frames sent", run.sent)
-    yield Figure(case, "frames dropped", run.sent - len(run.latencies), 0)
+    yield Figure(case, "frames dropped", run.dropped, 0)
     yield Figure(case, "frames without the target", run.boxless, 0)
     for (name, percentile), goal in zip((("median", 50), ("p99", 99)), goals, strict=True):
-        yield Figure(case, f"echo, {name} ms", np.percentile(echo.latencies, percentile))
-        yield Figure(case, f"node, {name} ms", np.percentile(run.latencies, percentile))
-        yield Figure(case, f"node over echo, {name} ms", _more(run, echo, percentile), goal)
+        ours, theirs = run.latency(percentile), echo.latency(percentile)
+        yield Figure(case, f"echo, {name} ms", theirs)
+        yield Figure(case, f"node, {name} ms", ours)
+        yield Figure(case, f"node over echo, {name} ms", ours - theirs, goal)
 
 
-def _more(run: Run, other: Run, percentile: float) -> float:
-    return np.percentile(run.latencies, percentile) - np.percentile(other.latencies, percentile)
+def _mean(values: Sequence[float]) -> float:
+    return float(np.mean(values or [math.nan]))
