@@ -11,6 +11,17 @@ os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
+# These tests import ROS at the top, and share the client's fixtures.
+if os.environ.get("CI") or all(map(find_spec, ("rclpy", "vision_msgs", "tf2_msgs", "cv_bridge"))):
+    pytest.register_assert_rewrite("node_client")
+    from node_client import client, node, shared  # noqa: F401
+else:
+    collect_ignore_glob = ["test_node*.py"]
+
+
+def pytest_report_header():
+    return "no ROS 2, so test_node*.py are left out" if "collect_ignore_glob" in globals() else []
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*modules): skip, outside CI, if one is not installed")

@@ -6,25 +6,33 @@ import signal
 import subprocess
 import sys
 import time
+from array import array
 from collections import defaultdict
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+import pytest
 import rclpy
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
-from vision_msgs.msg import Detection2D, Detection2DArray
+from vision_msgs.msg import Detection2DArray, ObjectHypothesisWithPose
 
-from struck_ros.geometry import Box
+from struck_ros.geometry import Box, overlap
+from struck_ros.ros.messages import box_message
 from struck_ros.sources.scene import Scene
 
 SCENE = Scene(hides=False)
+SMALL = Scene((320, 240), (48, 40), hides=False)  # Best effort loses most VGA frames.
 PATIENCE = 180  # seconds; a guard against hanging, not a timing
 _numbers = count()
 
@@ -48,6 +56,27 @@ def image(index):
     return message
 
 
+def raw_image(pixels, encoding="bgr8", padding=0):
+    rows = np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1)
+    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=255)
+    message = Image(height=len(rows), width=pixels.shape[1], step=rows.shape[1], encoding=encoding)
+    message.is_bigendian = int(pixels.dtype.byteorder == ">")
+    message.data = array("B", rows.tobytes())
+    return message
+
+
+def detection(box, id="", class_id=None, score=0.9):
+    message = box_message(id, Box(*box))
+    if class_id is not None:
+        message.results = [result := ObjectHypothesisWithPose()]
+        result.hypothesis.class_id, result.hypothesis.score = class_id, score
+    return message
+
+
+def fits(tracks, truth, id="1"):
+    return id in boxes(tracks) and overlap(boxes(tracks)[id], truth) > 0.7
+
+
 def boxes(tracks):
     return {
         each.id: Box.around(centre.x, centre.y, each.bbox.size_x, each.bbox.size_y)
@@ -63,19 +92,21 @@ def values(status):
 class Client(Node):
     def __init__(self, log: Path):
         super().__init__("client", namespace=f"/test_{os.getpid()}_{next(_numbers)}")
+        self.header = header(0)  # of the last frame that `feed` sent
+        self._services_called = {}
         self.log, self.processes = log, []
         log.touch()
         self.heard = defaultdict(list)
         self.camera = self.create_publisher(Image, "image", 10)
         self._adds = self.create_publisher(Detection2DArray, "tracker/add_targets", 10)
         self._removals = self.create_publisher(String, "tracker/remove_target", 10)
-        self._reset = self.create_client(Trigger, "tracker/reset")
         self.listen(Detection2DArray, "tracker/tracks")
         self.listen(DiagnosticArray, "tracker/status")
         self.listen(DiagnosticArray, "/diagnostics")
 
-    def listen(self, kind, topic):
-        self.create_subscription(kind, topic, partial(self._hear, topic.rpartition("/")[2]), 200)
+    def listen(self, kind, topic, name=""):
+        hear = partial(self._hear, name or topic.rpartition("/")[2])
+        self.create_subscription(kind, topic, hear, 200)
 
     def _hear(self, name, message):
         self.heard[name].append(message)
@@ -90,8 +121,50 @@ class Client(Node):
         for name, value in parameters.items():
             arguments += ("-p", f"{name}:={value}")
         self.tracker = self.run("tracker_node", *arguments)
+        self.forget()
         self.until(self.diagnosis)
-        self.until(lambda: self._adds.get_subscription_count() * self._reset.service_is_ready())
+        if parameters.get("autostart", True):
+            self.until(self._adds.get_subscription_count)
+
+    def interrupt(self):
+        """Ctrl-C the tracker, and give its exit code."""
+        self.processes.remove(self.tracker)
+        self.tracker.send_signal(signal.SIGINT)
+        return self.tracker.wait(30)
+
+    @contextmanager
+    def frozen(self):
+        """What is sent meanwhile reaches the tracker all at once."""
+        self.tracker.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.tracker.send_signal(signal.SIGCONT)
+
+    def forget(self):
+        self.heard.clear()
+
+    def publisher(self, kind, topic, qos=10):
+        publisher = self.create_publisher(kind, topic, qos)
+        self.until(publisher.get_subscription_count)
+        return publisher
+
+    def call(self, kind, name, node="tracker", **fields):
+        if (name := f"{node}/{name}") not in self._services_called:
+            self._services_called[name] = self.create_client(kind, name)
+        self.until(self._services_called[name].service_is_ready)
+        answer = self._services_called[name].call_async(kind.Request(**fields))
+        self.until(answer.done)
+        return answer.result()
+
+    def trigger(self, name):
+        return self.call(Trigger, name)
+
+    def set(self, **values):
+        """Why these parameters were refused; empty if they were not."""
+        wanted = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        results = self.call(SetParameters, "set_parameters", parameters=wanted).results
+        return "".join(each.reason or "refused" for each in results if not each.successful)
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE
@@ -117,22 +190,39 @@ class Client(Node):
 
         return self.until(answered)
 
+    def stamped(self, frame, after=1 / 30):
+        """The pixels or the message as the next frame, so many seconds after the last."""
+        message = raw_image(frame) if isinstance(frame, np.ndarray) else frame
+        nanoseconds = Time.from_msg(self.header.stamp).nanoseconds + round(after * 1e9)
+        stamp = Time(nanoseconds=nanoseconds).to_msg()
+        self.header = message.header = Header(stamp=stamp, frame_id="camera")
+        return message
+
+    def feed(self, frame, after=1 / 30, camera=None):
+        self.heard["tracks"].clear()
+        return self.show(self.stamped(frame, after), camera)
+
+    def follow(self, frame, box):
+        """Start target 1 on this frame."""
+        self.feed(frame)
+        self.heard["status"].clear()
+        self.add({"1": box}, self.header)
+        assert self.outcomes(1) == [("1", "done")]
+
     def add(self, wanted, stamped=None):
-        message = Detection2DArray(header=stamped or Header())
-        for id, box in wanted.items():
-            message.detections.append(Detection2D(id=id))
-            bbox = message.detections[-1].bbox
-            bbox.center.position.x, bbox.center.position.y = map(float, Box(*box).centre)
-            bbox.size_x, bbox.size_y = map(float, box[2:])
-        self._adds.publish(message)
+        self.request([detection(box, id) for id, box in wanted.items()], stamped)
+
+    def request(self, detections, stamped=None):
+        self._adds.publish(Detection2DArray(header=stamped or Header(), detections=detections))
 
     def remove(self, id):
         self._removals.publish(String(data=id))
 
-    def reset(self):
-        answer = self._reset.call_async(Trigger.Request())
-        self.until(answer.done)
-        return answer.result()
+    def states(self):
+        """Each target's, after the last frame that `feed` sent."""
+        self.until(lambda: self.heard["status"] and self.heard["status"][-1].header == self.header)
+        statuses = (each for each in self.heard["status"][-1].status if "state" in values(each))
+        return {values(each)["id"]: each.message for each in statuses}
 
     def outcomes(self, expected):
         """Wait for so many requests' outcomes in all; each is its id and its message."""
@@ -144,10 +234,14 @@ class Client(Node):
 
         return self.until(found)
 
-    def diagnosis(self, containing=""):
-        ours = f"{self.get_namespace()[1:]}/tracker: tracking"
+    def diagnosis(self, containing="", of="tracker: tracking"):
+        ours = f"{self.get_namespace()[1:]}/{of}"
         statuses = [status for each in self.heard["diagnostics"] for status in each.status]
         return next((s for s in statuses[::-1] if s.name == ours and containing in s.message), None)
+
+    def diagnosed(self, containing, of="tracker: tracking", meanwhile=lambda: None):
+        """Wait for a diagnosis that says this."""
+        return self.until(lambda: (meanwhile(), self.diagnosis(containing, of))[1])
 
     def stop(self):
         """Ctrl-C each process that still runs, and give their exit codes."""
@@ -160,3 +254,49 @@ class Client(Node):
             for process in running:
                 process.kill()
             self.destroy_node()
+
+
+@contextmanager
+def connected(folder):
+    """A client whose programs must all end cleanly on Ctrl-C."""
+    if is_first := not rclpy.ok():
+        rclpy.init()
+    client = Client(folder / "log.txt")
+    try:
+        yield client
+    finally:
+        exit_codes = client.stop()
+        if is_first:
+            rclpy.shutdown()
+    assert not any(exit_codes), client.log.read_text()
+    assert "Traceback" not in client.log.read_text()
+
+
+@pytest.fixture
+def client(tmp_path):
+    with connected(tmp_path) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with connected(tmp_path_factory.mktemp("node")) as client:
+        client.start(camera_timeout=1000)
+        yield client
+
+
+@pytest.fixture
+def node(shared):
+    """A client of a running node with no targets. A module's tests share it, to save its start."""
+    shared.forget()
+    shared.trigger("reset")
+    shared.until(
+        lambda: any(s.name == "request reset" for m in shared.heard["status"] for s in m.status)
+    )
+    shared.forget()
+    publishers, subscriptions = set(shared.publishers), set(shared.subscriptions)
+    yield shared
+    for each in set(shared.publishers) - publishers:
+        shared.destroy_publisher(each)
+    for each in set(shared.subscriptions) - subscriptions:
+        shared.destroy_subscription(each)

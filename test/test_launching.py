@@ -1,16 +1,20 @@
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
 from struck_ros.options import describe
-from struck_ros.ros.launching import node_parameters
+from struck_ros.ros.launching import launch_arguments, node_parameters, programs
 from struck_ros.ros.options import NodeOptions
 from struck_ros.ros.transport import profile_variables
+from struck_ros.trackers.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
 CONFIG = ROOT / "config" / "tracker.yaml"
@@ -35,6 +39,41 @@ def test_only_given_arguments_override_the_file():
     assert isinstance(given["picture_rate"], float)
     with pytest.raises(FileNotFoundError, match=r"absent\.yaml"):
         node_parameters({"params_file": "absent.yaml"})
+
+
+def test_the_description_names_every_tracker():
+    assert all(name in launch_arguments()["tracker"] for name in PRESETS)
+
+
+def test_arguments_place_the_node_and_move_its_topics():
+    arguments = dict.fromkeys(launch_arguments(), "") | {"params_file": str(CONFIG)}
+    arguments |= {"namespace": "left", "node_name": "cups", "use_sim_time": "True"}
+    [node] = programs(arguments | {"depth": "/aligned", "click": "/clicked", "autostart": "false"})
+    assert (node["namespace"], node["name"]) == ("left", "cups")
+    assert node["remappings"] == [("depth", "/aligned"), ("~/click", "/clicked")]
+    assert node["parameters"][1] == {"autostart": False, "use_sim_time": True}
+    with pytest.raises(ValueError, match="threads must be a whole number"):
+        programs(arguments | {"threads": "all"})
+
+
+def test_the_launch_files_need_nothing_from_pip():
+    """`ros2 launch` runs under ROS's own Python, outside the environment that has numba."""
+    sources = "".join(file.read_text() for file in (ROOT / "launch").glob("*.py"))
+    modules = re.findall(r"(?m)^(?:from|import) (struck_ros\S*)", sources)
+    script = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "struck_ros.ros.launching" in loaded
+    assert not {"numba", "torch", "rosbags", "threadpoolctl"}.intersection(loaded)
+
+
+@pytest.mark.parametrize(
+    ("file", "parse"), [("foxglove.json", json.loads), ("tracker.rviz", yaml.safe_load)]
+)
+def test_the_viewers_layouts_show_topics_of_the_reference(file, parse):
+    reference = (ROOT / "docs" / "node.md").read_text()
+    topics = re.findall(r"/tracker/(\w+)", str(parse((ROOT / "config" / file).read_text())))
+    assert "overlay" in topics
+    assert all(f"`~/{topic}`" in reference for topic in topics)
 
 
 def test_the_large_image_profile_yields_to_the_users_own_transport():

@@ -1,38 +1,22 @@
 """The installed node, over DDS."""
 
-import os
-import signal
 from array import array
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-
-if not os.environ.get("CI"):
-    for module in ("rclpy", "vision_msgs", "cv_bridge"):
-        pytest.importorskip(module)
-
-import rclpy
 from cv_bridge import CvBridge
-from node_client import PATIENCE, SCENE, Client, boxes, header, image, values
+from diagnostic_msgs.msg import DiagnosticStatus
+from node_client import PATIENCE, SCENE, boxes, header, image, values
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from struck_ros.geometry import overlap
 
 BOX = str(SCENE.box(0))
-
-
-@pytest.fixture
-def client(tmp_path):
-    rclpy.init()
-    client = Client(tmp_path / "log.txt")
-    yield client
-    exit_codes = client.stop()
-    rclpy.shutdown()
-    assert not any(exit_codes), client.log.read_text()
-    assert "Traceback" not in client.log.read_text()
 
 
 def is_on_target(tracks, index, id="1", zoom=1):
@@ -69,7 +53,7 @@ def test_frames_in_and_boxes_and_pictures_out(client, tracker_name):
     diagnosis = values(client.until(lambda: client.diagnosis("running")))
     assert (diagnosis["tracker"], diagnosis["device"]) == (tracker_name, "cpu")
     loaded = Path(f"/proc/{client.tracker.pid}/maps").read_text()
-    assert ("libtorch" in loaded) == (tracker_name == "hybrid")
+    assert ("libtorch" in loaded) == (tracker_name != "struck")
 
 
 def test_a_covered_target_leaves_the_tracks_and_shows_as_lost(client):
@@ -101,7 +85,7 @@ def test_requests_are_answered_and_a_bad_one_spoils_nothing(client):
     tracks = client.show(image(1))
     assert set(boxes(tracks)) == {"early", "1"}
     assert is_on_target(tracks, 1, "early")
-    assert client.reset().success
+    assert client.trigger("reset").success
     assert not client.show(image(2)).detections
 
 
@@ -142,10 +126,9 @@ def test_the_box_applies_to_the_first_readable_frame_even_if_that_is_passed_over
     burst = [small_image(index) for index in (0, 0, 4, 8, 12)]
     burst[0].encoding = "h264"
     client.until(client.camera.get_subscription_count)
-    client.tracker.send_signal(signal.SIGSTOP)
-    for frame in burst:
-        client.camera.publish(frame)
-    client.tracker.send_signal(signal.SIGCONT)
+    with client.frozen():
+        for frame in burst:
+            client.camera.publish(frame)
     assert client.outcomes(1) == [("1", "done")]
     assert is_on_target(client.show(small_image(13)), 13, zoom=0.5)
 
@@ -175,37 +158,38 @@ def test_receives_every_vga_frame_of_a_default_camera(client):
     assert int(values(client.until(client.diagnosis))["frames_received"]) >= before + 60
 
 
-@pytest.mark.needs("timm")
 def test_a_backlog_is_dropped_for_the_newest_frame(client):
-    client.start(tracker="hybrid", device="cpu")
+    client.start()
     client.show(small_image(0))
-    burst = [small_image(index) for index in range(1, 6)]
-    client.tracker.send_signal(signal.SIGSTOP)
-    client.add({"slow to start": (50, 50, 40, 40)})
-    for frame in burst:
-        client.camera.publish(frame)
-    client.tracker.send_signal(signal.SIGCONT)
+    # So many that a frame takes far longer to track than to receive.
+    client.add(dict.fromkeys(map(str, range(30)), (50, 50, 40, 40)))
+    client.outcomes(30)
+    burst = [small_image(index) for index in range(1, 9)]
+    with client.frozen():
+        for frame in burst:
+            client.camera.publish(frame)
     client.until(lambda: client.tracks_for(burst[-1].header.stamp))
     assert not all(client.tracks_for(frame.header.stamp) for frame in burst)
-    assert client.until(lambda: client.diagnosis("falling behind"))
+    assert client.diagnosed("falling behind")
 
 
 def test_compressed_images_on_a_remapped_topic(client):
     camera = client.create_publisher(CompressedImage, "front/compressed", 10)
     client.start("-r", "image:=front", image_transport="compressed", box=BOX)
-    for index in range(5):
-        data = array("B", cv2.imencode(".jpg", SCENE.image(index))[1].tobytes())
-        tracks = client.show(
-            CompressedImage(header=header(index), format="jpeg", data=data), camera
-        )
+    for index, kind in enumerate(["jpeg", "png"] * 2):
+        data = array("B", cv2.imencode(f".{kind}", SCENE.image(index))[1].tobytes())
+        tracks = client.show(CompressedImage(header=header(index), format=kind, data=data), camera)
         assert is_on_target(tracks, index)
+        if index == 0:
+            camera.publish(CompressedImage(header=header(0), format=kind, data=data[:100]))
+            client.diagnosed("the compressed image is broken")
 
 
 def test_a_silent_camera_is_reported_and_its_targets_are_lost(client):
     client.start(box=BOX, camera_timeout=1)
     assert f"no images yet on {client.get_namespace()}/image" in client.diagnosis().message
     client.show(image(0))
-    client.until(lambda: client.diagnosis("have stopped"))
+    assert client.diagnosed("have stopped").level == DiagnosticStatus.ERROR
     client.until(lambda: client.heard["status"][-1].status[0].message == "lost")
     assert is_on_target(client.show(image(1)), 1)
 
@@ -239,9 +223,17 @@ def test_a_bad_parameter_ends_the_node_with_the_cause(client, parameter, fault):
     assert fault in client.log.read_text()
 
 
-def test_detections_have_the_upstream_type_hash(client):
-    [listener] = client.get_subscriptions_info_by_topic(f"{client.get_namespace()}/tracker/tracks")
+@pytest.mark.parametrize(
+    ("kind", "upstream"),
+    [
+        (Detection2DArray, "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"),
+        (Detection3DArray, "793f5eab9595ac1c0da07873cc859db42eae51f0ee76056db8562515d830e018"),
+        (TFMessage, "e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087"),
+    ],
+)
+def test_generated_types_have_the_upstream_hash(client, kind, upstream):
+    client.listen(kind, "hashed")
+    [listener] = client.get_subscriptions_info_by_topic(f"{client.get_namespace()}/hashed")
     if not hasattr(listener, "topic_type_hash"):
         pytest.skip("this ROS release has no type hashes")
-    upstream = "RIHS01_214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"
-    assert str(listener.topic_type_hash) == upstream
+    assert str(listener.topic_type_hash) == f"RIHS01_{upstream}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.publisher import Publisher
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from std_srvs.srv import Trigger
 
@@ -25,8 +25,10 @@ class Endpoints:
 
     def publisher(self, kind: type, topic: str, depth: int = 10) -> Publisher:
         overrides = QoSOverridingOptions.with_default_policies()
+        # rclpy's own handlers cost time on every frame, and a subscriber warns of a mismatch too.
+        no_handlers = PublisherEventCallbacks(use_default_callbacks=False)
         publisher: Publisher = self.node.create_publisher(
-            kind, topic, depth, qos_overriding_options=overrides
+            kind, topic, depth, qos_overriding_options=overrides, event_callbacks=no_handlers
         )
         self.on_close(self.node.destroy_publisher, publisher)
         return publisher

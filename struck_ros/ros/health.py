@@ -67,10 +67,10 @@ class Health:
         if mismatch := self._images.mismatch():
             yield ERROR, "mismatch", mismatch
         if not total.received:
-            hint = "" if mismatch else f": {self._why_silent(names)}"
+            hint = "" if mismatch else self._why_silent(names)
             yield WARN, "silence", f"no images yet on {topic}{hint}"
         elif self._camera.has_stopped:
-            yield ERROR, "stopped", f"the images on {topic} have stopped"
+            yield ERROR, "stopped", f"the images on {topic} have stopped{self._why_silent(names)}"
         elif self._camera.is_paused and not recent.received:
             yield WARN, "paused", "paused: simulated time stands still"
         if len(names) > 1:
@@ -91,7 +91,7 @@ class Health:
     def _why_silent(self, publishers: list[str]) -> str:
         if publishers:
             advice = profile_advice(os.environ)
-            return f"if {publishers[0]} is sending, the transport loses them, so {advice}"
+            return f": if {publishers[0]} is sending, the transport loses them, so {advice}"
         own = f"{self._node.get_fully_qualified_name()}/"
         topics = [
             name
@@ -101,4 +101,4 @@ class Health:
             and self._node.count_publishers(name)
         ]
         others = f" (there are images on {', '.join(topics[:_SUGGESTIONS])})" if topics else ""
-        return f"it has no publisher{others}"
+        return f": it has no publisher{others}"

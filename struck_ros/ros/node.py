@@ -95,7 +95,8 @@ class TrackerNode(LifecycleNode):
         gc.freeze()
 
     def _activate(self) -> None:
-        assert self._roster and self._file
+        assert self._roster
+        assert self._file
         with ExitStack() as parts:
             endpoints = Endpoints(self, parts)
             self._pipeline = Pipeline(endpoints, self._settings, self._roster, self._file)

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +26,8 @@ _TURN = 1.0  # seconds
 _OVERLOAD = 10
 _OVERLOADED_FRAME = 40.0  # ms that targets are added up to, so that ten times the rate can be sent
 _MAX_TARGETS = 60
-_LEARNING_FRAMES = 120  # after which a target's cost and memory have all but stopped growing
-_FLAT_MEMORY = 10.0  # MB
+_LEARNING_FRAMES = 120  # after which a target's cost has all but stopped growing
+_FLAT_MEMORY = 5.0  # per cent; targets collect pictures of themselves, up to a limit
 _SOAK_TARGETS = 3
 
 
@@ -53,9 +54,12 @@ class Bench:
             watched.wait(lambda: watched.count_subscribers(overlay))
             echo, plain, drawn = self._by_turns([echoing, unwatched, watched], 60)
         yield from _against_echo(case, plain, echo, (4, 8))
-        yield Figure(case, "tracker, mean ms", plain.tracker_ms)
-        added = _mean(plain.latencies) - _mean(echo.latencies) - plain.tracker_ms
+        tracker_ms = plain.reported("tracker_ms")
+        yield Figure(case, "tracker, mean ms", tracker_ms)
+        added = _mean(plain.latencies) - _mean(echo.latencies) - tracker_ms
         yield Figure(case, "node over echo and tracker, mean ms", added, 1)
+        inside = plain.reported("latency_ms") - tracker_ms
+        yield Figure(case, "node over tracker by its own clock, mean ms", inside, 1)
         yield Figure(case, "frames dropped while drawing", drawn.dropped, 0)
         yield Figure(case, "delay by drawing, median ms", drawn.latency(50) - plain.latency(50), 1)
         yield Figure(case, "delay by drawing, p99 ms", drawn.latency(99) - plain.latency(99))
@@ -95,7 +99,8 @@ class Bench:
         for name, percentile in ("median", 50), ("p99", 99):
             age = run.latency(percentile) / frame_ms
             yield Figure(case, f"age of boxes, {name}, in tracker frames", age, 3)
-        yield Figure(case, "memory growth, MB", growth, _FLAT_MEMORY)
+        yield Figure(case, "memory, MB", before)
+        yield Figure(case, "memory growth, %", 100 * growth / before, _FLAT_MEMORY)
         yield Figure(case, "requests unanswered", len(asked) - len(waits), 0)
         yield Figure(case, "slowest answer, ms", 1000 * max(waits, default=math.nan))
 
@@ -138,12 +143,13 @@ class Bench:
                     latencies.append(rig.run.latency(50))
                     memory.append(rig.memory())
         case, part = f"soak, {periods * clip.period} frames", math.ceil(periods / 5)
-        first, last = np.median(latencies[:part]), np.median(latencies[-part:])
-        growth = np.median(memory[-part:]) - np.median(memory[:part])
+        first, last = median(latencies[:part]), median(latencies[-part:])
+        before, after = median(memory[:part]), median(memory[-part:])
         yield Figure(case, "latency in the first fifth, median ms", first)
         yield Figure(case, "latency in the last fifth, median ms", last, 1.2 * first)
-        yield Figure(case, "memory in the first fifth, MB", np.median(memory[:part]))
-        yield Figure(case, "memory growth by the last fifth, MB", growth, _FLAT_MEMORY)
+        yield Figure(case, "memory in the first fifth, MB", before)
+        growth = 100 * (after / before - 1)
+        yield Figure(case, "memory growth by the last fifth, %", growth, _FLAT_MEMORY)
         yield Figure(case, "requests unanswered", _SOAK_TARGETS + 2 * periods - len(rig.answers), 0)
 
     def _node(self, clip: Clip, box: Box | None = None) -> AbstractContextManager[Rig]:
@@ -188,7 +194,7 @@ def _tracker_ms(rig: Rig) -> float:
     rig.run = Run()
     while len(rig.run.reports) < 2:
         rig.exchange(_VGA.rate)
-    return rig.run.reports[-1][0]
+    return float(rig.run.reports[-1]["tracker_ms"])
 
 
 def _against_echo(case: str, run: Run, echo: Run, goals: tuple[float, float]) -> Iterator[Figure]:

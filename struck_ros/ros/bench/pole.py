@@ -14,7 +14,7 @@ POLE = Scene(target_size=(10, 120), length=80, hides=False)
 LOOSE_BOX: Box = POLE.box(0).scaled(2.5, 1.0)  # Most of it is wall.
 
 _FOCAL_LENGTH = 500.0  # pixels
-_FIRST_DEPTH, _WALL = 2.0, (3.0, 4.0)  # metres
+_FIRST_DEPTH, _WALL_LEFT, _WALL_RIGHT = 2.0, 3.0, 4.0  # metres
 _NOISE, _HOLES = 0.005, 0.1  # shares of the depth, and of the pixels
 
 
@@ -27,7 +27,8 @@ def position(index: int) -> np.ndarray:
 
 def depth_message(index: int, header: Header, encoding: str = "16UC1") -> Image:
     rng, (width, height) = np.random.default_rng(index), POLE.size
-    metres = np.tile(1 / np.linspace(*np.reciprocal(_WALL), width, dtype=np.float32), (height, 1))
+    wall = 1 / np.linspace(1 / _WALL_LEFT, 1 / _WALL_RIGHT, width, dtype=np.float32)
+    metres = np.tile(wall, (height, 1))
     left, top, across, down = map(round, POLE.box(index))
     metres[top : top + down, left : left + across] = position(index)[2]
     metres *= 1 + _NOISE * rng.standard_normal(metres.shape, np.float32)

@@ -58,16 +58,16 @@ class Run:
     sent: int = 0
     latencies: list[float] = field(default_factory=list)  # ms from a frame to its boxes
     boxless: int = 0  # answers that held no box
-    reports: list[tuple[float, float]] = field(default_factory=list)  # the tracker's ms and rate
+    reports: list[dict[str, str]] = field(default_factory=list)  # the node's diagnostics
 
     @property
     def dropped(self) -> int:
         return self.sent - len(self.latencies)
 
-    @property
-    def tracker_ms(self) -> float:
-        """The mean, as the node reports it."""
-        times, rates = np.reshape(self.reports, (-1, 2)).T
+    def reported(self, key: str) -> float:
+        """The mean over all frames of a time in the node's diagnostics."""
+        times = np.array([each[key] for each in self.reports], float)
+        rates = np.array([each["output_rate_hz"] for each in self.reports], float)
         return float(times @ rates / rates.sum()) if rates.any() else np.nan
 
     def latency(self, percentile: float) -> float:
@@ -172,8 +172,7 @@ class Rig(Node):
         for status in message.status:
             values = {pair.key: pair.value for pair in status.values}
             if status.name == f"{self.get_namespace()[1:]}/tracker: tracking" and values:
-                report = float(values["tracker_ms"]), float(values["output_rate_hz"])
-                self.run.reports.append(report)
+                self.run.reports.append(values)
 
 
 @contextmanager
