@@ -33,6 +33,7 @@ from struck_ros.sources.scene import Scene
 
 SCENE = Scene(hides=False)
 SMALL = Scene((320, 240), (48, 40), hides=False)  # Best effort loses most VGA frames.
+TINY = Scene((160, 120), (30, 24), hides=False)
 PATIENCE = 180  # seconds; a guard against hanging, not a timing
 _numbers = count()
 
@@ -63,6 +64,11 @@ def raw_image(pixels, encoding="bgr8", padding=0):
     message.is_bigendian = int(pixels.dtype.byteorder == ">")
     message.data = array("B", rows.tobytes())
     return message
+
+
+def tiny_image(index):
+    """So few bytes that a burst fits Fast DDS's default segment, and none has to be sent again."""
+    return raw_image(TINY.image(index)[..., 1], "mono8")
 
 
 def detection(box, id="", class_id=None, score=0.9):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus
-from node_client import PATIENCE, SCENE, boxes, header, image, values
+from node_client import PATIENCE, SCENE, boxes, header, image, tiny_image, values
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from tf2_msgs.msg import TFMessage
@@ -160,11 +160,11 @@ def test_receives_every_vga_frame_of_a_default_camera(client):
 
 def test_a_backlog_is_dropped_for_the_newest_frame(client):
     client.start()
-    client.show(small_image(0))
+    client.feed(tiny_image(0))
     # So many that a frame takes far longer to track than to receive.
     client.add(dict.fromkeys(map(str, range(30)), (50, 50, 40, 40)))
     client.outcomes(30)
-    burst = [small_image(index) for index in range(1, 9)]
+    burst = [client.stamped(tiny_image(index)) for index in range(1, 9)]
     with client.frozen():
         for frame in burst:
             client.camera.publish(frame)

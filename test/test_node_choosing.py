@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from geometry_msgs.msg import Point, PointStamped
-from node_client import SMALL, boxes, detection, fits
+from node_client import SMALL, TINY, boxes, detection, fits, tiny_image
 from vision_msgs.msg import Detection2DArray
 
 from struck_ros.geometry import overlap
@@ -45,12 +45,12 @@ def test_a_rotated_box_is_taken_by_its_upright_bounds(node):
 
 
 def test_twenty_new_targets_do_not_hold_up_the_next_frame(node):
-    node.follow(SMALL.image(0), SMALL.box(0))
+    node.follow(tiny_image(0), TINY.box(0))
     with node.frozen():
-        node.add({f"new {index}": (100 + 8 * index, 20, 40, 40) for index in range(20)})
-        node.camera.publish(node.stamped(SMALL.image(1)))
+        node.add({f"new {index}": (70 + 2 * index, 20, 30, 30) for index in range(20)})
+        node.camera.publish(node.stamped(tiny_image(1)))
     tracks = node.until(lambda: node.tracks_for(node.header.stamp))
-    assert fits(tracks, SMALL.box(1))
+    assert fits(tracks, TINY.box(1))
     assert len(tracks.detections) < 21
     assert [outcome for _, outcome in node.outcomes(21)] == ["done"] * 21
 
