@@ -166,6 +166,14 @@ class Client(Node):
     def trigger(self, name):
         return self.call(Trigger, name)
 
+    def reset(self):
+        """Drop all targets, and forget all that was heard of them."""
+        self.forget()
+        self.trigger("reset")
+        heard = self.heard["status"]
+        self.until(lambda: any(s.name == "request reset" for each in heard for s in each.status))
+        self.forget()
+
     def set(self, **values):
         """Why these parameters were refused; empty if they were not."""
         wanted = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
@@ -294,12 +302,7 @@ def shared(tmp_path_factory):
 @pytest.fixture
 def node(shared):
     """A client of a running node with no targets. A module's tests share it, to save its start."""
-    shared.forget()
-    shared.trigger("reset")
-    shared.until(
-        lambda: any(s.name == "request reset" for m in shared.heard["status"] for s in m.status)
-    )
-    shared.forget()
+    shared.reset()
     publishers, subscriptions = set(shared.publishers), set(shared.subscriptions)
     yield shared
     for each in set(shared.publishers) - publishers:

@@ -44,15 +44,19 @@ def test_a_rotated_box_is_taken_by_its_upright_bounds(node):
     np.testing.assert_allclose(boxes(node.feed(SMALL.image(0)))["1"], SMALL.box(0), atol=2)
 
 
-def test_twenty_new_targets_do_not_hold_up_the_next_frame(node):
-    node.follow(tiny_image(0), TINY.box(0))
-    with node.frozen():
+def test_frames_are_answered_while_twenty_targets_start(node):
+    def is_interleaved():
+        node.follow(tiny_image(0), TINY.box(0))
         node.add({f"new {index}": (70 + 2 * index, 20, 30, 30) for index in range(20)})
-        node.camera.publish(node.stamped(tiny_image(1)))
-    tracks = node.until(lambda: node.tracks_for(node.header.stamp))
-    assert fits(tracks, TINY.box(1))
-    assert len(tracks.detections) < 21
-    assert [outcome for _, outcome in node.outcomes(21)] == ["done"] * 21
+        counts = []
+        while 21 not in counts:
+            assert fits(node.feed(tiny_image(0)), TINY.box(0))
+            counts.append(len(node.states()))
+        node.reset()
+        return len(set(counts)) > 5
+
+    # More than once, since the test's own process may be held up for as long as they take.
+    assert any(is_interleaved() for _ in range(5))
 
 
 def test_a_late_detector_starts_chosen_classes_once_and_the_class_is_kept(node):
