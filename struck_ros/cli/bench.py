@@ -11,7 +11,7 @@ import numpy as np
 
 from struck_ros.cli.common import contenders_option, print_table, tracker_options, with_progress
 from struck_ros.evaluation import drills, loads
-from struck_ros.evaluation.contenders import CSRT, USUAL_NAMES, NAMES, Contender, Entrant
+from struck_ros.evaluation.contenders import CSRT, NAMES, USUAL_NAMES, Contender, Entrant
 from struck_ros.evaluation.metrics import success_auc
 from struck_ros.evaluation.runs import run_tracker
 from struck_ros.options import TrackerOptions

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from struck_ros.features import View
+from struck_ros.geometry import Box
 from struck_ros.grid import Grid
 from struck_ros.ops import hog
 from struck_ros.ops.colour import LEVELS, colour_cells
@@ -60,6 +61,15 @@ class HogColourExtractor:
         features = self.features(patch)
         features *= np.float32(1 / math.sqrt(grid.columns * grid.rows))
         return View(grid, patch, features)
+
+
+def in_patch(view: View, box: Box) -> Box:
+    """A box of the frame, in the pixels of a view's patch."""
+    grid = view.grid
+    across, down = grid.columns * hog.CELL / grid.box.width, grid.rows * hog.CELL / grid.box.height
+    left, top = (box.x - grid.box.x) * across, (box.y - grid.box.y) * down
+    margin = grid.radius * hog.CELL
+    return Box(margin + left, margin + top, box.width * across, box.height * down)
 
 
 def window_patch(patch: np.ndarray, grid: Grid, row: int, column: int) -> np.ndarray:

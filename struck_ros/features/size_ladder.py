@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from struck_ros.features import View
+from struck_ros.features.hog_colour import in_patch
 from struck_ros.geometry import Box
 from struck_ros.grid import cell_counts
 from struck_ros.ops import hog
@@ -13,7 +15,7 @@ _OVERSAMPLING = 1.3  # keeps the smallest size's pixels from being enlarged
 
 
 class SizeLadder:
-    """The frame is cropped once; one fixed remap then cuts all sizes out of that crop."""
+    """One fixed remap cuts all sizes out of one crop. It reads a view, never the large frame."""
 
     def __init__(self, box: Box, factors: np.ndarray, cells: int) -> None:
         """`factors` has a row per size, which multiplies the box's width and height."""
@@ -34,9 +36,10 @@ class SizeLadder:
         y = np.repeat(positions(1, height).reshape(-1, 1), width, axis=1)
         self._maps = cv2.convertMaps(x.astype(np.float32), y.astype(np.float32), cv2.CV_16SC2)
 
-    def describe(self, frame: np.ndarray, box: Box) -> np.ndarray:
-        """One row of features per size."""
-        source = crop(frame, box.scaled(self._largest, self._largest), self._crop_size)
+    def describe(self, view: View, box: Box) -> np.ndarray:
+        """One row of features per size. `view` is a `HogColour` one that has the box in it."""
+        region = in_patch(view, box).scaled(self._largest, self._largest)
+        source = crop(view.patch, region, self._crop_size)
         stack = cv2.remap(source, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         features = np.empty(self._shape, np.float32)
         patches = stack.reshape(len(features), -1, *stack.shape[1:])

@@ -40,7 +40,7 @@ class Phases:
         settings = self._settings
         [views] = self._describe(frame, [settings.grid(box)], self._extractors)
         rng = np.random.default_rng(self._seed)
-        model = DenseModel(settings, frame, views, self._extractors, rng)
+        model = DenseModel(settings, views, self._extractors, rng)
         extractor = cast(HogColourExtractor, self._extractors[settings.album_features])
         return Target(settings, model, extractor, frame, views)
 
@@ -50,7 +50,7 @@ class Phases:
         target = self.start(*first)
         for pixels, box in later:
             [views] = self._describe(pixels, [target.grid.at(box)], self._extractors)
-            target.model.learn(pixels, views, box, is_trusted=True)
+            target.model.learn(views, box, is_trusted=True)
         target.resume(memory)
         return target
 
@@ -76,7 +76,7 @@ class Phases:
             kinds = [kind for kind in self._extractors if kind.recentres]
             centred = self._describe(frame, [target.grid for target in learners], kinds)
             shown = dict(zip(learners, centred, strict=True))
-            self._for_each(learners, lambda target: target.learn(frame, shown[target]))
+            self._for_each(learners, lambda target: target.learn(shown[target]))
 
     def _search(self, frame: np.ndarray, rivals: dict[Target, Rivals]) -> None:
         """The lost targets take turns, for as long as this frame's budget lasts."""

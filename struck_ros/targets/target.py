@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from struck_ros.features import View
 from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.features.sketch import coarse_grid
 from struck_ros.geometry import Box
@@ -19,6 +20,7 @@ from struck_ros.targets.search import Search
 from struck_ros.trackers.confidence import LIKELY, Judge, Match, State
 from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.dense import DenseModel, Sighting, TrackerSettings, Views
+from struck_ros.trackers.sizer import within_limits
 from struck_ros.trackers.surroundings import Surroundings
 
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
@@ -116,17 +118,19 @@ class Target:
         self._is_awaited &= judge.state is not State.TRACKING
         is_timed = judge.state is State.LOST and not self._is_awaited
         self.lost_seconds = self.lost_seconds + elapsed if is_timed else 0.0
+        view = sighting.views[self._settings.album_features]
         if was_lost or is_elsewhere:
             self._unsteady_frames = _RESIZING_FRAMES
         if was_lost or is_elsewhere or judge.doubts:
             self._probation = _PROBATION
         if self.is_likely:
-            self._box = self.model.sizer.resized(frame, self._box, not self._unsteady_frames)
+            self._box = self.model.sizer.resized(view, self._box, not self._unsteady_frames)
             self._unsteady_frames, self._search = max(self._unsteady_frames - 1, 0), None
         if judge.state is State.TRACKING:
             self._probation = max(self._probation - 1, 0)
             self.model.confirm(sighting)
-            self._do_chores(frame)
+            self._do_chores(frame, view)
+        self._box = within_limits(self._box, *frame.shape[1::-1])
         if judge.confidence <= self._settings.confidence.plausible:
             self._motion.coast(frame, elapsed)  # The best candidate may be anything.
         elif was_lost or is_elsewhere:
@@ -134,10 +138,10 @@ class Target:
         else:
             self._motion.move_to(self._box, elapsed)
 
-    def learn(self, frame: np.ndarray, centred: Views) -> None:
+    def learn(self, centred: Views) -> None:
         views = {**self._sightings[-1].views, **centred}
         is_sure = self._judge.confidence > self._settings.confidence.trusted
-        self.model.learn(frame, views, self._box, is_sure and not self._probation)
+        self.model.learn(views, self._box, is_sure and not self._probation)
 
     def lose(self) -> None:
         self._judge.lose()
@@ -184,13 +188,13 @@ class Target:
         best = 0 if rate(matches[0]) > max(rate(matches[-1]), LIKELY) else -1
         return self._sightings[best], matches[best]
 
-    def _do_chores(self, frame: np.ndarray) -> None:
+    def _do_chores(self, frame: np.ndarray, view: View) -> None:
         """On the frames that the cues do not learn from, so that all frames take about as long."""
         turn = self._judge.tracked_frames % 4
         if turn in (0, 2):
-            self._box = self.model.sizer.reshaped(frame, self._box)
+            self._box = self.model.sizer.reshaped(view, self._box)
         if turn == 2:
-            self.model.sizer.learn_shape(frame, self._box)
+            self.model.sizer.learn_shape(view, self._box)
         if turn == 0 and not self._probation:
             grid = self._surroundings.grid.at(self._box)
             self._surroundings = Surroundings(self._extractor, frame, grid)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from struck_ros.features import View
+from struck_ros.features.hog_colour import in_patch
 from struck_ros.geometry import Box
 from struck_ros.ops.looks import likeness, look_at
 
@@ -76,9 +77,7 @@ class Album:
 
 
 def _photo(view: View) -> Photo:
-    (height, width), (columns, rows) = view.patch.shape[:2], view.grid.extent
-    share = view.grid.columns / columns, view.grid.rows / rows
-    return Photo(view.patch, Box(0, 0, width, height).scaled(*share))
+    return Photo(view.patch, in_patch(view, view.grid.box))
 
 
 def _look(view: View, place: tuple[int, int] | None = None) -> np.ndarray:

@@ -63,7 +63,6 @@ class DenseModel:
     def __init__(
         self,
         settings: TrackerSettings,
-        frame: np.ndarray,
         views: Views,
         extractors: Mapping[FeatureType, Extractor],
         rng: np.random.Generator,
@@ -75,7 +74,7 @@ class DenseModel:
         ]
         self._album_features = settings.album_features
         self.album = Album(views[self._album_features])
-        self.sizer = Sizer(settings.sizer, frame, self.grid.box)
+        self.sizer = Sizer(settings.sizer, views[self._album_features])
         self._prior = self.grid.nearness(settings.motion_sigma).astype(np.float32)
         self._weights = [cue.weight for cue in settings.cues]
         self._reliability = (
@@ -106,8 +105,8 @@ class DenseModel:
         if self._reliability:
             self._reliability.review(sighting.cue_scores, sighting.place)
 
-    def learn(self, frame: np.ndarray, views: Views, box: Box, is_trusted: bool) -> None:
-        self.sizer.learn_size(frame, box)
+    def learn(self, views: Views, box: Box, is_trusted: bool) -> None:
+        self.sizer.learn_size(views[self._album_features], box)
         if is_trusted:
             self.album.add(views[self._album_features])
         for settings, cue in self._cues:

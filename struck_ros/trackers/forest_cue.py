@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from struck_ros.features import Extractor, View
@@ -65,7 +66,8 @@ class ForestCue:
     def score(self, view: View) -> np.ndarray:
         grid = self._last_grid = view.grid
         self._last_votes = self._forest.predict_windows(view.features, (grid.rows, grid.columns))
-        return self._last_votes
+        # Votes come in steps, which would make the box tremble.
+        return cv2.GaussianBlur(self._last_votes, (3, 3), 0)
 
     def learn(self, view: View, box: Box) -> None:
         settings, batch = self._settings, self._sample(view)
