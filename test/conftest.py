@@ -34,7 +34,10 @@ def pytest_runtest_setup(item):
             pytest.skip(f"needs {', '.join(missing)}")
 
 
-@pytest.fixture(params=["struck", pytest.param("hybrid", marks=pytest.mark.needs("timm"))])
+CONVNETS = [pytest.param(name, marks=pytest.mark.needs("timm")) for name in ("hybrid", "fusion")]
+
+
+@pytest.fixture(params=["struck", *CONVNETS])
 def tracker_name(request):
     return request.param
 

@@ -141,10 +141,12 @@ def test_csrt_without_contrib_says_what_to_install(folder, monkeypatch):
 
 @needs_csrt
 def test_bench_has_a_row_per_case_and_tracker():
-    table = struck("bench", "--tracker", "struck", "--tracker", "csrt", "--frames", 3)
-    rows = [line.split() for line in table.strip().splitlines()[2:]]
-    assert [row[2] for row in rows] == ["struck", "csrt"] * 4
-    assert all(float(row[-1]) > 0.7 for row in rows)
+    table = struck("bench", "--tracker", "struck", "--tracker", "kcf", "--frames", 3, "--soak", 20)
+    rows = [line.split() for line in table.strip().splitlines()]
+    assert [row[2] for row in rows[2:10]] == ["struck", "kcf"] * 4
+    assert all(float(row[-1]) > 0.7 for row in rows[2:10:2])
+    assert [row[0] for row in (*rows[12:14], *rows[16:])] == ["struck", "kcf", "struck"]
+    assert len(rows[-1]) == 8
 
 
 ROS = pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import cv2
 import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
@@ -12,6 +13,9 @@ from struck_ros.ops import hog
 from struck_ros.ops.colour import LEVELS, colour_cells
 from struck_ros.ops.correlate import correlate
 from struck_ros.ops.crop import crop
+from struck_ros.ops.looks import likeness, look_at
+from struck_ros.ops.palette import back_project, histogram
+from struck_ros.ops.peaks import peaks
 
 
 def random_image(seed, *shape):
@@ -89,3 +93,30 @@ def test_colour_cells():
     expected = table[tuple(levels.transpose(2, 0, 1))].reshape(3, 2, 5, 2, 5).mean(axis=(1, 3))
     np.testing.assert_allclose(out[..., 2:], expected, atol=1e-6)
     assert not out[..., :2].any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_peaks_are_the_highest_separate_summits(seed):
+    scores = np.random.default_rng(seed).random((17, 23), np.float32)
+    summits = np.argwhere(scores == cv2.dilate(scores, np.ones((3, 3)))).tolist()
+    expected = []
+    for y, x in sorted(summits, key=lambda place: -scores[tuple(place)]):
+        if all(abs(y - row) > 2 or abs(x - column) > 4 for row, column in expected):
+            expected.append((y, x))
+    assert peaks(scores, 2, 4, 6) == expected[:6]
+
+
+def test_looks_match_plain_numpy():
+    features = np.random.default_rng(0).random((14, 17, 5), np.float32)
+    first, second = look_at(features, 2, 3, 6, 7), look_at(features, 2, 3, 6, 7)
+    window = features[2:8, 3:10] - features[::3, ::3].mean(axis=(0, 1))
+    assert first == pytest.approx(window / np.linalg.norm(window), abs=1e-5)
+    second[:3] *= -1
+    assert likeness(first, second) == pytest.approx(((first * second).sum(), 2), abs=1e-4)
+
+
+def test_a_histogram_projects_back_onto_its_own_colours():
+    patch = np.zeros((8, 12, 3), np.uint8)
+    patch[:, 4:8], patch[:, 8:] = (200, 0, 0), (0, 0, 200)
+    shares = histogram(patch, np.float32([[0, 1, 3], [0, 1, 3]]))
+    assert back_project(patch, shares).tolist() == [[0, 0.25, 0.75]] * 2

@@ -13,6 +13,7 @@ from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.features.sketch import coarse_grid
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid
+from struck_ros.ops.looks import likeness
 from struck_ros.targets.motion import Motion, centred_in
 from struck_ros.targets.rivals import Rivals
 from struck_ros.targets.saved import Memory
@@ -26,6 +27,7 @@ from struck_ros.trackers.surroundings import Surroundings
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
 _SUSPECT_JUMP = 0.5  # target sizes
 _PROBATION = 10  # frames after any doubt, in which a look-alike may yet give itself away
+_UNCHANGED = 0.95  # cosine
 _SEARCH_AFTER = 2  # doubtful frames
 
 
@@ -59,6 +61,7 @@ class Target:
         self._settings, self.model, self._extractor = settings, model, extractor
         self._sightings = [model.locate(views, Rivals().leave_free)]
         self._judge = Judge(settings.confidence, _match(self._sightings[0], 0.0))
+        self._learnt_look = self._sightings[0].comparison.look
         self._box = model.grid.box  # the best guess
         self._motion = Motion(model.grid, settings.momentum)
         self._surroundings = Surroundings(extractor, frame, coarse_grid(self._box))
@@ -88,7 +91,12 @@ class Target:
     @property
     def wants_to_learn(self) -> bool:
         is_turn = self._judge.state is State.TRACKING and self._judge.tracked_frames % 2 == 1
-        return is_turn and not self._sightings[-1].comparison.may_be_covered
+        return is_turn and not self._sightings[-1].comparison.may_be_covered and self._has_changed
+
+    @property
+    def _has_changed(self) -> bool:
+        """Learning one picture over and over would make the box creep, and push out other views."""
+        return likeness(self._sightings[-1].comparison.look, self._learnt_look)[0] < _UNCHANGED
 
     def expected(self, elapsed: float) -> Box:
         return self._motion.expected(elapsed)
@@ -140,6 +148,7 @@ class Target:
 
     def learn(self, centred: Views) -> None:
         views = {**self._sightings[-1].views, **centred}
+        self._learnt_look = self._sightings[-1].comparison.look
         is_sure = self._judge.confidence > self._settings.confidence.trusted
         self.model.learn(views, self._box, is_sure and not self._probation)
 
@@ -193,7 +202,7 @@ class Target:
         turn = self._judge.tracked_frames % 4
         if turn in (0, 2):
             self._box = self.model.sizer.reshaped(view, self._box)
-        if turn == 2:
+        if turn == 2 and self._has_changed:
             self.model.sizer.learn_shape(view, self._box)
         if turn == 0 and not self._probation:
             grid = self._surroundings.grid.at(self._box)

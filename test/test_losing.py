@@ -1,0 +1,113 @@
+"""Losing targets, finding them again, and keeping similar ones apart."""
+
+import cv2
+import numpy as np
+import pytest
+
+from struck_ros import Box, MultiTracker, State, create_tracker
+from struck_ros.geometry import overlap
+from struck_ros.sources.scene import Scene
+
+STILL = Scene(hides=False, travel=0.0, growth=(0.0, 0.0))
+HOME = STILL.box(0)
+SPRITE = STILL.image(0)[212:268, 284:356].copy()
+BACKGROUND = Scene(target_size=(1, 1), hides=False).image(0)
+
+
+def picture(*boxes, background=BACKGROUND, sprite=SPRITE):
+    """The same object in each box, later ones in front."""
+    image = background.copy()
+    for box in boxes:
+        x, y, width, height = map(round, box)
+        image[y : y + height, x : x + width] = cv2.resize(sprite, (width, height))
+    return image
+
+
+def settled(name, *boxes, **options):
+    """Following the first of the boxes."""
+    tracker = create_tracker(name, **options)
+    tracker.init(picture(*boxes), boxes[0])
+    for _ in range(8):
+        tracker.update(picture(*boxes))
+    return tracker
+
+
+def show(tracker, image, count):
+    return [tracker.update(image) for _ in range(count)]
+
+
+@pytest.mark.parametrize("back", [Box(20, 400, 72, 56), Box(500, 20, 108, 84), Box(30, 30, 50, 39)])
+def test_a_target_is_found_anywhere_and_at_other_sizes(tracker_name, back):
+    tracker = settled(tracker_name, HOME)
+    away = show(tracker, BACKGROUND, 12)
+    assert max(each.confidence for each in away) < 0.5
+    assert away[4].lost
+    last = show(tracker, picture(back), 15)[-1]
+    assert last.state is State.TRACKING
+    assert overlap(last.box, back) > 0.7
+
+
+def test_a_look_alike_that_was_seen_beside_the_target_does_not_get_its_id(tracker_name):
+    twin = HOME.moved(170, 20)
+    tracker = settled(tracker_name, HOME, twin)
+    assert max(each.confidence for each in show(tracker, picture(twin), 30)) < 0.5
+    last = show(tracker, picture(twin, HOME), 5)[-1]
+    assert last.confidence > 0.5
+    assert overlap(last.box, HOME) > 0.8
+
+
+def test_twins_that_cross_keep_their_ids(tracker_name):
+    paths = {
+        "right": [Box(160 + 6 * step, 200, 72, 56) for step in range(42)],
+        "left": [Box(400 - 6 * step, 222, 72, 56) for step in range(42)],
+    }
+    images = [picture(*boxes) for boxes in zip(*paths.values(), strict=True)]
+    targets = MultiTracker(tracker_name)
+    for id, path in paths.items():
+        targets.add(images[0], path[0], id)
+    for step, image in enumerate(images[1:], 1):
+        for id, estimate in targets.update(image).items():
+            assert estimate.confidence < 0.5 or overlap(estimate.box, paths[id][step]) > 0.5
+    assert all(each.state is State.TRACKING for each in targets.estimates.values())
+
+
+def test_a_lost_target_does_not_take_over_one_that_is_followed(tracker_name):
+    targets, other = MultiTracker(tracker_name), Box(60, 60, 72, 56)
+    targets.add(picture(HOME), HOME, "gone")
+    for _ in range(6):
+        targets.update(BACKGROUND)
+    targets.add(picture(other), other, "here")
+    for _ in range(12):
+        estimates = targets.update(picture(other))
+        assert estimates["gone"].lost
+        assert estimates["here"].state is State.TRACKING
+
+
+def test_a_box_hangs_over_the_edge_while_the_target_leaves():
+    wide = np.hstack([BACKGROUND, BACKGROUND])
+    tracker = settled("struck", HOME.moved(260, 0))
+    estimates = [
+        tracker.update(picture(HOME.moved(260 + 3 * step, 0), background=wide)[:, :640])
+        for step in range(45)
+    ]
+    assert estimates[14].confidence > 0.5
+    assert estimates[14].box.x + estimates[14].box.width > 652
+    assert estimates[-1].lost
+
+
+def test_lost_timeout_drops_a_target():
+    tracker = settled("struck", HOME, lost_timeout=0.5)
+    show(tracker, BACKGROUND, 15)
+    assert tracker.targets.estimates
+    show(tracker, BACKGROUND, 6)
+    assert not tracker.targets.estimates
+    assert tracker.update(picture(HOME)).lost
+    assert tracker.init(picture(HOME), HOME).state is State.TRACKING
+
+
+def test_hundreds_of_black_frames_leave_the_box_in_the_frame():
+    tracker = settled("struck", HOME)
+    estimates = show(tracker, np.zeros_like(BACKGROUND), 300)
+    assert all(each.lost for each in estimates[4:])
+    assert all(0 <= each.box.centre[0] <= 640 and 30 < each.box.width < 150 for each in estimates)
+    assert overlap(show(tracker, picture(HOME), 2)[-1].box, HOME) > 0.8
