@@ -28,6 +28,7 @@ _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at
 _SUSPECT_JUMP = 0.5  # target sizes
 _PROBATION = 10  # frames after any doubt, in which a look-alike may yet give itself away
 _UNCHANGED = 0.95  # cosine
+_YOUTH = 10  # frames in which a new target learns from each
 _SEARCH_AFTER = 2  # doubtful frames
 
 
@@ -90,7 +91,7 @@ class Target:
 
     @property
     def wants_to_learn(self) -> bool:
-        is_turn = self._judge.state is State.TRACKING and self._judge.tracked_frames % 2 == 1
+        is_turn = self._judge.state is State.TRACKING and (self._judge.tracked_frames % 2 == 1 or self._judge.tracked_frames < _YOUTH)
         return is_turn and not self._sightings[-1].comparison.may_be_covered and self._has_changed
 
     @property
