@@ -5,17 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from struck_ros.geometry import Box
+    from struck_ros.learners.classifier import ForestClassifier
     from struck_ros.targets.multi_tracker import MultiTracker
     from struck_ros.targets.target import Estimate
     from struck_ros.targets.tracker import Tracker, create_tracker
     from struck_ros.trackers.confidence import State
 
-__all__ = ["Box", "Estimate", "MultiTracker", "State", "Tracker", "create_tracker"]
+__all__ = [
+    "Box",
+    "Estimate",
+    "ForestClassifier",
+    "MultiTracker",
+    "State",
+    "Tracker",
+    "create_tracker",
+]
 
 # Imported on first use: the launch files run under ROS's own Python, which may have no numba.
 _MODULES = {
     "Box": "geometry",
     "Estimate": "targets.target",
+    "ForestClassifier": "learners.classifier",
     "MultiTracker": "targets.multi_tracker",
     "State": "trackers.confidence",
     "Tracker": "targets.tracker",

@@ -59,7 +59,9 @@ def test_a_target_that_was_long_still_is_followed_as_it_changes():
         stills = [Scene((320, 240), hides=False, noise=noise).image(0) for noise in (1, 2, 3)]
         for count in range(still_frames):
             tracker.update(stills[count % 3])
-        boxes = np.array([tracker.update(image).box for image in map(changing, range(scene.length))])
+        boxes = np.array(
+            [tracker.update(image).box for image in map(changing, range(scene.length))]
+        )
         return success_auc(boxes, np.array([scene.box(index) for index in range(scene.length)]))
 
     assert auc_after(int(os.environ.get("STRUCK_STILL_FRAMES", 2000))) > auc_after(0) - 0.03 > 0.85

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from struck_ros.learners import proximal_svm
-from struck_ros.learners.forest import ForestSettings, ObliqueForest, Samples
+from struck_ros.learners.forest import ForestSettings, ObliqueForest
+from struck_ros.learners.tree import Samples
 from struck_ros.ops.votes import LEAF
 
 
@@ -73,7 +74,7 @@ def test_votes_equal_a_plain_walk_down_each_tree(forest):
             plane = trees.planes[tree, node]
             side = plane[:-1] @ sample[trees.features[tree, node]] > plane[-1]
             node = trees.children[tree, node] + side
-        return trees.shares[tree, node]
+        return trees.counts[tree, node, 1] / trees.counts[tree, node].sum()
 
     values = blobs(np.random.default_rng(2), 37).values
     expected = [np.mean([walk(tree, sample) for tree in range(30)]) for sample in values]

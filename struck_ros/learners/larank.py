@@ -1,4 +1,4 @@
-"""Struck's structured-output SVM: LaRank with a budget, and an explicit weight vector.
+"""Struck's structured-output SVM: LaRank with a budget.
 
 A pattern is one frame's feature map; its outputs are the map's windows, and the middle one is the
 true output. The dual is  -sum(loss * beta) - |w|^2 / 2  with  w = sum(beta * window), where each
@@ -7,17 +7,30 @@ pattern's betas sum to zero, the true output's is at most C and the others' are 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from struck_ros.learners.dual import (
+    FREE,
+    Dual,
+    all_scores,
+    move_beta,
+    score,
+    squared_distance,
+    store_pattern,
+    store_vector,
+    truth,
+    used_patterns,
+)
 from struck_ros.ops.correlate import correlate
 from struck_ros.ops.jit import jit
+from struck_ros.ops.kernels import Kernel
 
 MIN_GRADIENT_GAP = 1e-5
 MIN_BETA = 1e-8
-_FREE = -1
 
 
 @dataclass(frozen=True)
@@ -35,21 +48,11 @@ class SupportVector(NamedTuple):
     beta: float
 
 
-class _State(NamedTuple):
-    """What the compiled steps work on. Support vectors sit in slots of the last four arrays."""
-
-    loss: np.ndarray  # (output rows, output columns)
-    patterns: np.ndarray  # (slots, map rows, map columns, channels)
-    c: np.ndarray  # per pattern slot
-    weights: np.ndarray  # (window rows, window columns, channels)
-    pattern: np.ndarray  # _FREE in an unused slot
-    output: np.ndarray  # flat index into `loss`
-    beta: np.ndarray
-    distance: np.ndarray  # squared, from the window to its pattern's true one
-
-
 class LaRank:
-    """Learns to rank each pattern's middle window above the others, by a margin of their loss."""
+    """Learns to rank each pattern's middle window above the others, by a margin of their loss.
+
+    With `kernels`, a window is one cell and the outputs are one row.
+    """
 
     def __init__(
         self,
@@ -57,21 +60,26 @@ class LaRank:
         loss: np.ndarray,
         settings: LaRankSettings,
         rng: np.random.Generator,
+        kernels: Sequence[Kernel] = (),
     ) -> None:
-        self.settings = settings
-        self._rng = rng
+        self.settings, self._rng = settings, rng
+        self._loss = np.ascontiguousarray(loss, np.float64)
         rows, columns, channels = window_shape
         map_shape = (rows + loss.shape[0] - 1, columns + loss.shape[1] - 1, channels)
         slots = settings.budget + 2  # a step adds up to two before the budget is enforced
-        self._state = _State(
-            loss=np.ascontiguousarray(loss, np.float64),
+        table = (slots // 2, loss.size if kernels else 0)
+        self._state = Dual(
             patterns=np.empty((slots // 2, *map_shape), np.float32),
+            loss=np.empty((slots // 2, *loss.shape)),
             c=np.zeros(slots // 2),
-            weights=np.zeros(window_shape, np.float32),
-            pattern=np.full(slots, _FREE, np.int64),
+            pattern=np.full(slots, FREE, np.int64),
             output=np.zeros(slots, np.int64),
             beta=np.zeros(slots),
             distance=np.zeros(slots),
+            weights=np.zeros(window_shape, np.float32),
+            kernels=np.array(kernels, float).reshape(-1, len(Kernel._fields)),
+            similarities=np.zeros((slots, *table), np.float32),
+            scores=np.zeros(table),
         )
 
     @property
@@ -79,17 +87,22 @@ class LaRank:
         return self._state.weights
 
     def score(self, features: np.ndarray) -> np.ndarray:
-        """The score of every window of a feature map."""
+        """The score of every window of a feature map, if there are no kernels."""
         return correlate(features, self._state.weights)
 
-    def learn(self, features: np.ndarray, importance: float = 1.0) -> int:
-        """Add a pattern (ProcessNew), then reprocess. Returns the slot that the pattern took.
+    def add(
+        self, features: np.ndarray, importance: float = 1.0, loss: np.ndarray | None = None
+    ) -> int:
+        """ProcessNew. Returns the slot that the pattern took.
 
-        `importance` multiplies this pattern's C.
+        `importance` multiplies this pattern's C, and `loss` takes the place of the usual one.
         """
-        slot = _add_pattern(
-            self._state, features, self.settings.c * importance, self.settings.budget
-        )
+        own_loss, c = self._loss if loss is None else loss, self.settings.c * importance
+        return _add_pattern(self._state, features, own_loss, c, self.settings.budget)
+
+    def learn(self, features: np.ndarray, importance: float = 1.0) -> int:
+        """`add`, then reprocess."""
+        slot = self.add(features, importance)
         self.reprocess(self.settings.reprocess_steps)
         return slot
 
@@ -98,40 +111,51 @@ class LaRank:
         draws = self._rng.random((steps, 1 + self.settings.optimize_steps))
         _reprocess(self._state, draws, self.settings.budget)
 
+    def expansion(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features and betas of the `support_vectors`, if the outputs are one row of cells."""
+        state, used = self._state, self._state.pattern != FREE
+        vectors = state.patterns[state.pattern[used], 0, state.output[used]]
+        return vectors, state.beta[used].astype(np.float32)
+
+    def kernel_matrix(self) -> np.ndarray:
+        """Between the vectors of the `expansion`."""
+        state, used = self._state, np.flatnonzero(self._state.pattern != FREE)
+        if len(state.kernels):
+            return state.similarities[used[:, None], state.pattern[used], state.output[used]]
+        vectors, _ = self.expansion()
+        return vectors @ vectors.T
+
     def support_vectors(self) -> list[SupportVector]:
         state = self._state
-        columns = state.loss.shape[1]
+        columns = state.loss.shape[2]
         return [
             SupportVector(pattern, output // columns, output % columns, beta)
             for pattern, output, beta in zip(
                 state.pattern.tolist(), state.output.tolist(), state.beta.tolist(), strict=True
             )
-            if pattern != _FREE
+            if pattern != FREE
         ]
 
 
 @jit
-def _add_pattern(state: _State, features: np.ndarray, c: float, budget: int) -> int:
-    used = np.zeros(len(state.patterns), np.bool_)
-    for pattern in state.pattern:
-        if pattern != _FREE:
-            used[pattern] = True
-    slot = int(np.argmin(used))
+def _add_pattern(state: Dual, features: np.ndarray, loss: np.ndarray, c: float, budget: int) -> int:
+    slot = int(np.argmin(used_patterns(state)))
     state.c[slot] = c
-    target, source = state.patterns[slot].ravel(), features.ravel()
+    target, source = state.loss[slot].ravel(), loss.ravel()
     for i in range(len(source)):
         target[i] = source[i]
-    _smo_step(state, slot, _truth(state), _worst_output(state, slot))
+    store_pattern(state, slot, features)
+    _smo_step(state, slot, truth(state), _worst_output(state, slot))
     _enforce_budget(state, budget)
     return slot
 
 
 @jit
-def _reprocess(state: _State, draws: np.ndarray, budget: int) -> None:
+def _reprocess(state: Dual, draws: np.ndarray, budget: int) -> None:
     for step in range(draws.shape[0]):
         for turn in range(draws.shape[1]):
             pattern = _random_pattern(state, draws[step, turn])
-            if pattern == _FREE:
+            if pattern == FREE:
                 return
             up, down = _extreme_support_vectors(state, pattern)
             _smo_step(state, pattern, up, _worst_output(state, pattern) if turn == 0 else down)
@@ -139,55 +163,27 @@ def _reprocess(state: _State, draws: np.ndarray, budget: int) -> None:
 
 
 @jit
-def _truth(state: _State) -> int:
-    return int(state.loss.size // 2)
+def _gradient(state: Dual, pattern: int, output: int) -> float:
+    return float(-state.loss[pattern].ravel()[output] - score(state, pattern, output))
 
 
 @jit
-def _window_row(state: _State, pattern: int, output: int, row: int) -> np.ndarray:
-    top, left = divmod(output, state.loss.shape[1])
-    _, width, channels = state.weights.shape
-    return state.patterns[pattern, top + row].ravel()[left * channels : (left + width) * channels]
-
-
-@jit
-def _gradient(state: _State, pattern: int, output: int) -> float:
-    score = np.float32(0)
-    for row in range(len(state.weights)):
-        weights, window = state.weights[row].ravel(), _window_row(state, pattern, output, row)
-        for i in range(len(weights)):
-            score += weights[i] * window[i]
-    return float(-state.loss.ravel()[output] - score)
-
-
-@jit
-def _distance(state: _State, pattern: int, first: int, second: int) -> float:
-    total = np.float32(0)
-    for row in range(len(state.weights)):
-        a, b = _window_row(state, pattern, first, row), _window_row(state, pattern, second, row)
-        for i in range(len(a)):
-            total += (a[i] - b[i]) * (a[i] - b[i])
-    return float(total)
-
-
-@jit
-def _worst_output(state: _State, pattern: int) -> int:
+def _worst_output(state: Dual, pattern: int) -> int:
     """The output with the lowest gradient: the one that violates its margin most."""
-    return int(np.argmax(correlate(state.patterns[pattern], state.weights) + state.loss))
+    return int(np.argmax(all_scores(state, pattern) + state.loss[pattern].ravel()))
 
 
 @jit
-def _random_pattern(state: _State, draw: float) -> int:
+def _random_pattern(state: Dual, draw: float) -> int:
     """Every pattern has exactly one positive support vector, so drawing among those is fair."""
-    truth = _truth(state)
-    positives = np.nonzero((state.pattern != _FREE) & (state.output == truth))[0]
-    return int(state.pattern[positives[int(draw * len(positives))]]) if len(positives) else _FREE
+    positives = np.nonzero((state.pattern != FREE) & (state.output == truth(state)))[0]
+    return int(state.pattern[positives[int(draw * len(positives))]]) if len(positives) else FREE
 
 
 @jit
-def _extreme_support_vectors(state: _State, pattern: int) -> tuple[int, int]:
+def _extreme_support_vectors(state: Dual, pattern: int) -> tuple[int, int]:
     """The outputs with the highest gradient among those that may rise, and with the lowest."""
-    up = down = _truth(state)
+    up = down = truth(state)
     highest, lowest = -np.inf, np.inf
     for slot in range(len(state.pattern)):
         if state.pattern[slot] == pattern:
@@ -201,70 +197,62 @@ def _extreme_support_vectors(state: _State, pattern: int) -> tuple[int, int]:
 
 
 @jit
-def _bound(state: _State, pattern: int, output: int) -> float:
-    return float(state.c[pattern]) if output == _truth(state) else 0.0
+def _bound(state: Dual, pattern: int, output: int) -> float:
+    return float(state.c[pattern]) if output == truth(state) else 0.0
 
 
 @jit
-def _slot_of(state: _State, pattern: int, output: int) -> int:
+def _slot_of(state: Dual, pattern: int, output: int) -> int:
     """The support vector's slot; a free one is taken for it if it has none."""
-    free = _FREE
+    free = FREE
     for slot in range(len(state.pattern)):
         if state.pattern[slot] == pattern and state.output[slot] == output:
             return slot
-        if state.pattern[slot] == _FREE:
+        if state.pattern[slot] == FREE:
             free = slot
-    state.pattern[free], state.output[free], state.beta[free] = pattern, output, 0.0
-    state.distance[free] = _distance(state, pattern, output, _truth(state))
+    store_vector(state, free, pattern, output)
     return free
 
 
 @jit
-def _smo_step(state: _State, pattern: int, up: int, down: int) -> None:
+def _smo_step(state: Dual, pattern: int, up: int, down: int) -> None:
     """Move as much beta from output `down` to output `up` as raises the dual most."""
     gap = _gradient(state, pattern, up) - _gradient(state, pattern, down)
     if gap < MIN_GRADIENT_GAP:
         return
     rising, falling = _slot_of(state, pattern, up), _slot_of(state, pattern, down)
-    unconstrained = gap / max(_distance(state, pattern, up, down), 1e-12)
+    unconstrained = gap / max(squared_distance(state, pattern, up, down), 1e-12)
     _transfer(
         state, falling, rising, min(unconstrained, _bound(state, pattern, up) - state.beta[rising])
     )
 
 
 @jit
-def _transfer(state: _State, source: int, target: int, amount: float) -> None:
+def _transfer(state: Dual, source: int, target: int, amount: float) -> None:
     """Move beta between two support vectors of one pattern, and drop those left with none."""
-    pattern, step = state.pattern[source], np.float32(amount)
-    state.beta[target] += amount
-    state.beta[source] -= amount
-    for row in range(len(state.weights)):
-        weights = state.weights[row].ravel()
-        gained = _window_row(state, pattern, state.output[target], row)
-        lost = _window_row(state, pattern, state.output[source], row)
-        for i in range(len(weights)):
-            weights[i] += step * (gained[i] - lost[i])
-    positive = _slot_of(state, pattern, _truth(state))
+    pattern = state.pattern[source]
+    move_beta(state, source, target, amount)
+    positive = _slot_of(state, pattern, truth(state))
     remaining = 0
     for slot in range(len(state.pattern)):
         if state.pattern[slot] == pattern and slot != positive:
             if abs(state.beta[slot]) < MIN_BETA:
                 state.beta[positive] += state.beta[slot]
-                state.pattern[slot] = _FREE
+                state.pattern[slot] = FREE
             else:
                 remaining += 1
     if remaining == 0:
-        state.pattern[positive] = _FREE
+        state.pattern[positive] = FREE
 
 
 @jit
-def _enforce_budget(state: _State, budget: int) -> None:
+def _enforce_budget(state: Dual, budget: int) -> None:
     """Fold into their positives the negative support vectors whose loss changes w least."""
-    while np.count_nonzero(state.pattern != _FREE) > budget:
-        cheapest, least = _FREE, np.inf
+    while np.count_nonzero(state.pattern != FREE) > budget:
+        cheapest, least = FREE, np.inf
         for slot in range(len(state.pattern)):
             cost = state.beta[slot] ** 2 * state.distance[slot]
-            if state.pattern[slot] != _FREE and state.beta[slot] < 0 and cost < least:
+            if state.pattern[slot] != FREE and state.beta[slot] < 0 and cost < least:
                 cheapest, least = slot, cost
-        positive = _slot_of(state, state.pattern[cheapest], _truth(state))
+        positive = _slot_of(state, state.pattern[cheapest], truth(state))
         _transfer(state, cheapest, positive, state.beta[cheapest])

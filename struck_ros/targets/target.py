@@ -91,7 +91,9 @@ class Target:
 
     @property
     def wants_to_learn(self) -> bool:
-        is_turn = self._judge.state is State.TRACKING and (self._judge.tracked_frames % 2 == 1 or self._judge.tracked_frames < _YOUTH)
+        is_turn = self._judge.state is State.TRACKING and (
+            self._judge.tracked_frames % 2 == 1 or self._judge.tracked_frames < _YOUTH
+        )
         return is_turn and not self._sightings[-1].comparison.may_be_covered and self._has_changed
 
     @property

@@ -14,7 +14,8 @@ import numpy as np
 from struck_ros.features import Extractor, View
 from struck_ros.features.hog_colour import HogColour, window_patch
 from struck_ros.geometry import Box
-from struck_ros.learners.forest import ForestSettings, ObliqueForest, Samples
+from struck_ros.learners.forest import ForestSettings, ObliqueForest
+from struck_ros.learners.tree import Samples
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 # Shifts (down, right) that count as the target, and their shares of its weight.
