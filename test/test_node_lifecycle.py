@@ -1,7 +1,9 @@
 """Starting, managing and setting up the real node."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from lifecycle_msgs.msg import Transition
@@ -44,6 +46,19 @@ def test_a_manager_takes_the_node_through_its_states(client):
     client.until(lambda: fits(client.feed(SMALL.image(5)), SMALL.box(5)))
     assert change(client, "deactivate", "cleanup", "configure", "activate", "active_shutdown")
     assert state(client) == "finalized"
+
+
+def test_ctrl_c_leaves_no_shared_memory_behind(client):
+    def segments(process):
+        maps = Path(f"/proc/{process}/maps").read_text()
+        return set(map(Path, re.findall(r"(?m)/dev/shm/fast[a-z]+_[0-9a-f]+$", maps)))
+
+    ours = segments("self")
+    client.start()
+    if not (nodes := segments(client.tracker.pid) - ours):
+        pytest.skip("this middleware uses no Fast DDS shared memory")
+    assert client.interrupt() == 0
+    assert not any(map(Path.exists, nodes))
 
 
 def test_a_box_is_the_same_however_it_is_written(node):

@@ -66,6 +66,8 @@ class TrackerNode(LifecycleNode):
     def destroy_node(self) -> None:
         self._active.close()
         super().destroy_node()
+        # rclpy leaves this, which keeps DDS from removing its 64 MB file in /dev/shm.
+        self._state_machine.destroy_when_not_in_use()
 
     def _attempt(self, transition: Callable[[], None]) -> TransitionCallbackReturn:
         self._failure = None
