@@ -27,7 +27,7 @@ _OVERLOAD = 10
 _OVERLOADED_FRAME = 40.0  # ms that targets are added up to, so that ten times the rate can be sent
 _MAX_TARGETS = 60
 _LEARNING_FRAMES = 120  # after which a target's cost has all but stopped growing
-_FLAT_MEMORY = 5.0  # per cent; targets collect pictures of themselves, up to a limit
+_FLAT_MEMORY = 5.0  # per cent; it moves by a target's worth as the allocator sees fit
 _SOAK_TARGETS = 3
 
 
@@ -72,24 +72,18 @@ class Bench:
 
     def overload(self) -> Iterator[Figure]:
         """Many targets on one object make the tracker slow; it is then fed ten times as fast."""
-        clip, asked = Clip(_VGA), {}
+        clip = Clip(_VGA)
         with self._node(clip, clip.box(0)) as rig:
             rig.follow_requests()
             more = min(int(_OVERLOADED_FRAME / _tracker_ms(rig)), _MAX_TARGETS)
-            rig.add({f"copy {index}": clip.box(int(rig.position)) for index in range(more)})
+            rig.add({f"copy {index}": rig.box for index in range(more)})
             rig.wait(lambda: len(rig.answers) == more)
             frame_ms = _tracker_ms(rig)
             rate = _OVERLOAD * 1000 / frame_ms
-            rig.play(rate, _FILLING, 1 / _OVERLOAD)
+            _overload_with_requests(rig, rate, _FILLING, "ABCDE")
             rig.run = run = Run()
             before, began = rig.memory(), time.monotonic()
-            for id in "abcde":
-                asked["add", id] = time.monotonic()
-                rig.add({id: clip.box(int(rig.position))})
-                rig.play(rate, self._seconds / 10, 1 / _OVERLOAD)
-                asked["remove", id] = time.monotonic()
-                rig.remove(id)
-                rig.play(rate, self._seconds / 10, 1 / _OVERLOAD)
+            asked = _overload_with_requests(rig, rate, self._seconds, "abcde")
             elapsed, growth = time.monotonic() - began, rig.memory() - before
             rig.wait(lambda: asked.keys() <= rig.answers.keys(), SETTLING)
         case = f"overload, {1 + more} targets"
@@ -106,7 +100,7 @@ class Bench:
 
     def thin_pole(self) -> Iterator[Figure]:
         heard: list[Detection3DArray] = []
-        errors, indices = [], range(1, pole.POLE.length)
+        errors, depth_errors, indices = [], [], range(1, pole.POLE.length)
         with self._node(Clip(pole.POLE), pole.LOOSE_BOX) as rig:
             infos = rig.create_publisher(CameraInfo, "camera_info", 1)
             depths = rig.create_publisher(Image, "depth", 1)
@@ -121,10 +115,12 @@ class Bench:
                 if rig.wait(lambda: heard, SETTLING) and heard[0].detections:
                     at, truth = heard[0].detections[0].bbox.center.position, pole.position(index)
                     errors.append(100 * math.dist((at.x, at.y, at.z), truth) / math.hypot(*truth))
+                    depth_errors.append(100 * abs(at.z / truth[2] - 1))
         case = "thin pole before a wall"
         yield Figure(case, "frames without a position", len(indices) - len(errors), 0)
         yield Figure(case, "error, mean % of the range", _mean(errors))
         yield Figure(case, "error, worst % of the range", max(errors, default=math.nan), 2)
+        yield Figure(case, "depth's error, worst %", max(depth_errors, default=math.nan), 2)
 
     def soak(self, minutes: float) -> Iterator[Figure]:
         """Each frame is sent once the last is answered; a target comes and one goes each period."""
@@ -195,6 +191,21 @@ def _tracker_ms(rig: Rig) -> float:
     while len(rig.run.reports) < 2:
         rig.exchange(_VGA.rate)
     return float(rig.run.reports[-1]["tracker_ms"])
+
+
+def _overload_with_requests(
+    rig: Rig, rate: float, seconds: float, ids: str
+) -> dict[tuple[str, str], float]:
+    """Add and remove each id meanwhile. Returns when each request was made."""
+    asked, part = {}, seconds / len(ids) / 2
+    for id in ids:
+        asked["add", id] = time.monotonic()
+        rig.add({id: rig.box})
+        rig.play(rate, part, 1 / _OVERLOAD)
+        asked["remove", id] = time.monotonic()
+        rig.remove(id)
+        rig.play(rate, part, 1 / _OVERLOAD)
+    return asked
 
 
 def _against_echo(case: str, run: Run, echo: Run, goals: tuple[float, float]) -> Iterator[Figure]:

@@ -24,7 +24,7 @@ from vision_msgs.msg import Detection2DArray
 from struck_ros.geometry import Box
 from struck_ros.ros.local import child_node
 from struck_ros.ros.messages import box_message, image_message
-from struck_ros.sources.messages import SECOND, decode, nanoseconds
+from struck_ros.sources.messages import SECOND, nanoseconds
 from struck_ros.sources.scene import Scene
 
 SETTLING = 1.0  # seconds for discovery, or for a last answer
@@ -42,9 +42,6 @@ class Clip:
 
     def message(self, index: int) -> Image:
         return self._messages[self._turned(index)]
-
-    def image(self, index: int) -> np.ndarray:
-        return decode(self.message(index))
 
     def box(self, index: int) -> Box:
         return self._scene.box(self._turned(index))
@@ -93,6 +90,11 @@ class Rig(Node):
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
+
+    @property
+    def box(self) -> Box:
+        """The true one, in the last frame sent."""
+        return self._clip.box(int(self.position))
 
     def follow_requests(self) -> None:
         self.create_subscription(DiagnosticArray, "tracker/status", self._on_status, 300)
