@@ -24,6 +24,7 @@ _FULL_HD = Scene((1920, 1080), (240, 180), length=41, hides=False)
 _FILLING = 5.5  # seconds for the node's history of frames to fill, and its memory to settle
 _TURN = 1.0  # seconds
 _OVERLOAD = 10
+_OVERLOAD_SETTLING = 16.0  # seconds; with so many targets, memory takes longer to level off
 _OVERLOADED_FRAME = 40.0  # ms that targets are added up to, so that ten times the rate can be sent
 _MAX_TARGETS = 60
 _LEARNING_FRAMES = 120  # after which a target's cost has all but stopped growing
@@ -80,7 +81,7 @@ class Bench:
             rig.wait(lambda: len(rig.answers) == more)
             frame_ms = _tracker_ms(rig)
             rate = _OVERLOAD * 1000 / frame_ms
-            _overload_with_requests(rig, rate, _FILLING, "ABCDE")
+            _overload_with_requests(rig, rate, _OVERLOAD_SETTLING, "ABCDE")
             rig.run = run = Run()
             before, began = rig.memory(), time.monotonic()
             asked = _overload_with_requests(rig, rate, self._seconds, "abcde")
