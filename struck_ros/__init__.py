@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from struck_ros.geometry import Box
     from struck_ros.learners.classifier import ForestClassifier
+    from struck_ros.targets.estimate import Estimate
     from struck_ros.targets.multi_tracker import MultiTracker
-    from struck_ros.targets.target import Estimate
     from struck_ros.targets.tracker import Tracker, create_tracker
     from struck_ros.trackers.confidence import State
 
@@ -24,7 +24,7 @@ __all__ = [
 # Imported on first use: the launch files run under ROS's own Python, which may have no numba.
 _MODULES = {
     "Box": "geometry",
-    "Estimate": "targets.target",
+    "Estimate": "targets.estimate",
     "ForestClassifier": "learners.classifier",
     "MultiTracker": "targets.multi_tracker",
     "State": "trackers.confidence",

@@ -38,6 +38,12 @@ class Box(NamedTuple):
         """The box with its width and height multiplied, about the same centre."""
         return Box.around(*self.centre, self.width * across, self.height * down)
 
+    def stretched(self, across: float, down: float) -> Box:
+        """The box in a frame whose width and height are multiplied."""
+        return Box(
+            *map(float, (self.x * across, self.y * down, self.width * across, self.height * down))
+        )
+
     def clipped(self, width: float, height: float) -> Box:
         """The part inside a frame of this size; it has no area if there is none."""
         left, top = max(self.x, 0.0), max(self.y, 0.0)
@@ -85,6 +91,14 @@ def trackable_part(box: Box, width: int, height: int) -> Box:
     ):
         raise ValueError(f"box {box} {fault} (the frame is {width}x{height})")
     return visible
+
+
+def within_limits(box: Box, frame_width: int, frame_height: int) -> Box:
+    """Large enough to track, and no larger than what covers the frame."""
+    smallest = max(MIN_SIDE / min(box[2:]), (MIN_AREA / (box.width * box.height)) ** 0.5)
+    largest = max(frame_width / box.width, frame_height / box.height)
+    factor = min(max(1.0, smallest), largest)
+    return box.scaled(factor, factor)
 
 
 def overlap(first: ArrayLike, second: ArrayLike) -> np.ndarray:

@@ -7,7 +7,7 @@ from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.drawing.score_map import draw_score_maps
 from struck_ros.drawing.support_vectors import draw_support_vectors
 from struck_ros.sources.scene import Scene
-from struck_ros.targets.target import Insight
+from struck_ros.targets.estimate import Insight
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 

@@ -11,7 +11,7 @@ from struck_ros.sources.scene import Scene
 STILL = Scene(hides=False, travel=0.0, growth=(0.0, 0.0))
 HOME = STILL.box(0)
 SPRITE = STILL.image(0)[212:268, 284:356].copy()
-BACKGROUND = Scene(target_size=(1, 1), hides=False).image(0)
+BACKGROUND = Scene(target_size=(2, 2), hides=False).image(0)
 
 
 def picture(*boxes, background=BACKGROUND, sprite=SPRITE):

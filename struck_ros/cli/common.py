@@ -11,7 +11,7 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-from struck_ros.evaluation.contenders import NAMES
+from struck_ros.evaluation.contenders import USUAL_NAMES
 from struck_ros.ops.threads import limit_threads
 from struck_ros.options import TrackerOptions, describe
 from struck_ros.sources.options import SourceOptions
@@ -65,7 +65,7 @@ def contenders_option(default: tuple[str, ...]) -> Callable[[Command], Command]:
         multiple=True,
         default=default,
         show_default=True,
-        help=f"One of {', '.join(NAMES)}; may be given several times.",
+        help=f"{', '.join(USUAL_NAMES)} or a paper's variant; may be given several times.",
     )
 
 

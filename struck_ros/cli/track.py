@@ -29,8 +29,8 @@ from struck_ros.sources import Frame
 from struck_ros.sources.footage import Shot, Stretch
 from struck_ros.sources.opening import open_source
 from struck_ros.sources.stamped import TRACK_COLUMNS, label_row
+from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
-from struck_ros.targets.target import Estimate
 from struck_ros.trackers.confidence import LIKELY
 
 Estimates = Mapping[str, Estimate]

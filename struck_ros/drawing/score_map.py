@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from struck_ros.drawing.canvas import heat_colours, sheet, write
-from struck_ros.targets.target import Insight
+from struck_ros.targets.estimate import Insight
 
 _SIZE = 264, 264
 

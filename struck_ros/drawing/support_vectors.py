@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 
 from struck_ros.drawing.canvas import GREEN, LINE_HEIGHT, RED, blank, heat_colours, sheet, write
-from struck_ros.targets.target import Insight
+from struck_ros.targets.estimate import Insight
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 _SIZE = 640, 480
 _MAX_TILE = 96
+_DUAL_SIDE = 140
 _FAINTEST = 0.35  # the brightness of the lightest patch's border
 
 
@@ -36,8 +37,22 @@ def _draw_evidence(band: np.ndarray, id: str, evidence: Evidence) -> None:
         colours = heat_colours(heat, (side, side))
         area[:, :side] = cv2.addWeighted(cv2.resize(patch, (side, side)), 0.5, colours, 0.7, 0)
         area = area[:, side + 4 :]
+    if evidence.kernel is not None and evidence.patches:
+        _draw_dual(area[-_DUAL_SIDE:], evidence.kernel, [each.weight for each in evidence.patches])
+        area = area[: -_DUAL_SIDE - 4]
     if evidence.patches:
         _draw_tiles(area, evidence.patches)
+
+
+def _draw_dual(area: np.ndarray, kernel: np.ndarray, betas: Sequence[float]) -> None:
+    """The kernel matrix, and beside it a bar for each beta, both from the highest beta down."""
+    order, side = np.argsort(betas)[::-1], len(area)
+    area[:, :side] = heat_colours(kernel[order][:, order], (side, side))
+    lefts = np.linspace(side + 8, area.shape[1], len(order) + 1).astype(int).tolist()
+    tops = side / 2 * (1 - np.take(betas, order) / np.abs(betas).max())
+    for left, right, top in zip(lefts, lefts[1:], tops.tolist(), strict=False):
+        colour = GREEN if top < side / 2 else RED
+        cv2.rectangle(area, (left, side // 2), (right - 2, round(top)), colour, cv2.FILLED)
 
 
 def _draw_tiles(area: np.ndarray, patches: Sequence[WeightedPatch]) -> None:

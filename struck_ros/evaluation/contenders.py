@@ -20,17 +20,17 @@ from struck_ros.ops.crop import to_bgr8
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
 from struck_ros.sources.stamped import FIRST_ID
+from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
-from struck_ros.targets.target import Estimate
 from struck_ros.targets.tracker import Tracker
+from struck_ros.trackers import presets
 from struck_ros.trackers.confidence import State
 from struck_ros.trackers.dense import TrackerSettings
-from struck_ros.trackers.presets import PRESETS
 
 CSRT = "csrt"
 _OPENCV_CLASSES = {CSRT: "TrackerCSRT", "kcf": "TrackerKCF"}
-NAMES = (*PRESETS, *_OPENCV_CLASSES)
-USUAL_NAMES = ("struck", "hybrid", "fusion", *_OPENCV_CLASSES)
+NAMES = (*presets.NAMES, *_OPENCV_CLASSES)
+USUAL_NAMES = (*presets.PRESETS, *_OPENCV_CLASSES)
 
 
 class Contender(Protocol):

@@ -23,10 +23,10 @@ class Backbone:
     def __init__(self, settings: ConvNet, device: str) -> None:
         self._settings = settings
         self._device = torch.device(device)
-        self._dtype = torch.bfloat16 if device == "cpu" and _cpu_has_bfloat16() else torch.float32
+        self.dtype = torch.bfloat16 if device == "cpu" and _cpu_has_bfloat16() else torch.float32
         self._model = _load(settings).eval().requires_grad_(False)
-        self._layers = _layer_indices(self._model, settings)
-        self._model.to(self._device, self._dtype).to(memory_format=torch.channels_last)
+        self._layers = self._find_layers(self._model, settings)
+        self._model.to(self._device, self.dtype).to(memory_format=torch.channels_last)
         self._mean, self._std = (
             255 * torch.tensor(self._model.pretrained_cfg[name], device=device).view(1, 3, 1, 1)
             for name in ("mean", "std")
@@ -44,14 +44,22 @@ class Backbone:
     def run(self, patches: Sequence[np.ndarray]) -> dict[int, torch.Tensor]:
         """The features of 8-bit BGR patches, as one batch."""
         rgb = torch.from_numpy(np.stack(patches)).to(self._device).flip(-1).permute(0, 3, 1, 2)
-        layers = self._model.forward_intermediates(
-            ((rgb - self._mean) / self._std).to(self._dtype),
-            indices=self._layers,
-            stop_early=True,
-            intermediates_only=True,
-        )
+        layers = self._forward(((rgb - self._mean) / self._std).to(self.dtype))
         strides = self._settings.strides
         return {stride: layer.float() for stride, layer in zip(strides, layers, strict=True)}
+
+    def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        return self._model.forward_intermediates(
+            pixels, indices=self._layers, stop_early=True, intermediates_only=True
+        )
+
+    def _find_layers(self, model: Any, settings: ConvNet) -> list[int]:
+        strides = [layer["reduction"] for layer in getattr(model, "feature_info", [])]
+        if not (set(settings.strides) <= set(strides) and hasattr(model, "forward_intermediates")):
+            raise ValueError(
+                f"timm gives no layers at strides {settings.strides} for {settings.backbone}"
+            )
+        return [strides.index(stride) for stride in settings.strides]
 
 
 def _cpu_has_bfloat16() -> bool:
@@ -83,12 +91,3 @@ def _load(settings: ConvNet) -> Any:
             f"download model.safetensors from https://huggingface.co/timm/{name} and give its "
             "path as `weights`"
         ) from error
-
-
-def _layer_indices(model: Any, settings: ConvNet) -> list[int]:
-    strides = [layer["reduction"] for layer in getattr(model, "feature_info", [])]
-    if not (set(settings.strides) <= set(strides) and hasattr(model, "forward_intermediates")):
-        raise ValueError(
-            f"timm gives no layers at strides {settings.strides} for backbone {settings.backbone}"
-        )
-    return [strides.index(stride) for stride in settings.strides]

@@ -22,10 +22,28 @@ class ConvNet:
 
     def build(self, device: str) -> Backbone:
         try:
-            from struck_ros.features.backbone import Backbone
+            return self._backbone_class()(self, device)
         except ImportError as error:
             raise ImportError(
                 f"this tracker needs torch and timm ({error}). "
                 "Run: pip install torch torchvision timm"
             ) from error
-        return Backbone(self, device)
+
+    def _backbone_class(self) -> type[Backbone]:
+        from struck_ros.features.backbone import Backbone
+
+        return Backbone
+
+
+@dataclass(frozen=True)
+class Vgg16(ConvNet):
+    """As FCNT uses it."""
+
+    backbone: str = "vgg16.tv_in1k"
+    strides: tuple[int, ...] = (8, 16)
+    pixels: int = 368
+
+    def _backbone_class(self) -> type[Backbone]:
+        from struck_ros.features.vgg import VggBackbone
+
+        return VggBackbone

@@ -42,7 +42,5 @@ class SizeLadder:
         source = crop(view.patch, region, self._crop_size)
         stack = cv2.remap(source, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         features = np.empty(self._shape, np.float32)
-        patches = stack.reshape(len(features), -1, *stack.shape[1:])
-        for patch, out in zip(patches, features, strict=True):
-            hog.hog(patch, out)
+        hog.hog_each(stack.reshape(len(features), -1, *stack.shape[1:]), features)
         return features.reshape(len(features), -1)

@@ -20,6 +20,12 @@ def hog(patch: np.ndarray, out: np.ndarray) -> None:
 
 
 @jit
+def hog_each(patches: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(patches)):
+        hog(patches[i], out[i])
+
+
+@jit
 def _histograms(patch: np.ndarray) -> np.ndarray:
     """Gradient strength, shared between the two nearest directions and the four nearest cells.
 

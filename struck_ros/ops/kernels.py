@@ -30,7 +30,7 @@ def similarity(kernels: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(kernels)):
         start, stop = int(kernels[i, 1]), int(kernels[i, 2])
-        total += _one(int(kernels[i, 0]), kernels[i, 3], a[start:stop], b[start:stop])
+        total += float(_one(int(kernels[i, 0]), kernels[i, 3], a[start:stop], b[start:stop]))
     return total / len(kernels)
 
 

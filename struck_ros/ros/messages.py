@@ -25,7 +25,7 @@ from vision_msgs.msg import (
 from struck_ros.geometry import Box
 from struck_ros.ros.roster import Seen
 from struck_ros.sources.messages import seconds
-from struck_ros.targets.target import Estimate
+from struck_ros.targets.estimate import Estimate
 from struck_ros.trackers.confidence import State
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR

@@ -22,8 +22,8 @@ from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.messages import image_message, jpeg_message
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.turns import Turns
+from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
-from struck_ros.targets.target import Estimate
 
 _FROM_INSIGHTS = {"support_vectors": draw_support_vectors, "score_map": draw_score_maps}
 _FORMS = ("", Image, image_message), ("/compressed", CompressedImage, jpeg_message)

@@ -12,8 +12,8 @@ from struck_ros.geometry import Box
 from struck_ros.ros.history import Decoded
 from struck_ros.ros.requests import AddRequest
 from struck_ros.spatial.depth import Ranger
+from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
-from struck_ros.targets.target import Estimate
 from struck_ros.trackers.confidence import LIKELY
 
 _TRAIL = 300  # frames

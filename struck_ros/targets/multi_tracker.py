@@ -14,10 +14,10 @@ import numpy as np
 from struck_ros.geometry import Box, as_box, overlap, trackable_part
 from struck_ros.options import TrackerOptions
 from struck_ros.targets import saved
+from struck_ros.targets.estimate import Estimate, Insight
 from struck_ros.targets.frames import checked_frame
-from struck_ros.targets.phases import Phases
+from struck_ros.targets.phases import AnyTarget, Phases
 from struck_ros.targets.rivals import SAME_OBJECT
-from struck_ros.targets.target import Estimate, Insight, Target
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.presets import DEFAULT_TRACKER, preset
 
@@ -40,7 +40,7 @@ class MultiTracker:
         self.settings = settings or preset(tracker, self.options.backbone, self.options.weights)
         self._phases = Phases(self.settings, self.options.device, self.options.seed)
         self.device, self.stopwatch = self._phases.device, self._phases.stopwatch
-        self._targets: dict[str, Target] = {}
+        self._targets: dict[str, AnyTarget] = {}
         self._fresh_ids = map(str, count(1))
         self._size: tuple[int, ...] = ()
         self._stamp: float | None = None
@@ -125,10 +125,10 @@ class MultiTracker:
     def warm_up(self) -> None:
         """Compile or load all code now, so that the first real frames are not slow."""
         colour = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
-        grey = colour[..., 0].copy()
         target = self._phases.start(colour, Box(32, 32, 32, 32))
-        for frame in (colour, colour[..., ::-1], grey.astype(np.uint16), grey.astype(np.float32)):
-            self._phases.step([target], frame, 0.0)
+        for pixels in (colour, colour.astype(np.uint16), colour.astype(np.float32)):
+            for frame in (pixels, pixels[..., ::-1]):  # Strided frames compile apart.
+                self._phases.step([target], frame, 0.0)
         target.lose()
         self._phases.step([target], colour, 0.0)
 

@@ -15,19 +15,25 @@ from struck_ros.geometry import Box
 from struck_ros.grid import Grid
 from struck_ros.ops.device import choose_device
 from struck_ros.ops.threads import spread
+from struck_ros.targets.plain_target import CANNOT_SAVE, PlainTarget, checking_grid
 from struck_ros.targets.rivals import Rivals
 from struck_ros.targets.saved import Memory
 from struck_ros.targets.search import FRAME_BUDGET
 from struck_ros.targets.stopwatch import Stopwatch
 from struck_ros.targets.target import Target
 from struck_ros.trackers.dense import DenseModel, TrackerSettings
+from struck_ros.trackers.published.presets import PublishedSettings
+
+AnyTarget = Target | PlainTarget
 
 DEFAULT_INTERVAL = 1 / 30
 _MIN_INTERVAL = 1e-3
 
 
 class Phases:
-    def __init__(self, settings: TrackerSettings, device: str, seed: int) -> None:
+    def __init__(
+        self, settings: TrackerSettings | PublishedSettings, device: str, seed: int
+    ) -> None:
         self._settings, self._seed = settings, seed
         kinds = settings.feature_types
         self._uses_torch = any(kind.uses_torch for kind in kinds)
@@ -36,10 +42,14 @@ class Phases:
         self._searchers: deque[Target] = deque()  # whose turn is next
         self.stopwatch = Stopwatch()
 
-    def start(self, frame: np.ndarray, box: Box) -> Target:
-        settings = self._settings
+    def start(self, frame: np.ndarray, box: Box) -> AnyTarget:
+        settings, rng = self._settings, np.random.default_rng(self._seed)
+        if isinstance(settings, PublishedSettings):
+            extractors = [self._extractors[kind] for kind in settings.model_features]
+            published = settings.model.start(frame, box, extractors, rng)
+            [views] = self._describe(frame, [checking_grid(box)], [settings.album_features])
+            return PlainTarget(published, settings.album_features, views)
         [views] = self._describe(frame, [settings.grid(box)], self._extractors)
-        rng = np.random.default_rng(self._seed)
         model = DenseModel(settings, views, self._extractors, rng)
         extractor = cast(HogColourExtractor, self._extractors[settings.album_features])
         return Target(settings, model, extractor, frame, views)
@@ -47,7 +57,8 @@ class Phases:
     def recall(self, memory: Memory) -> Target:
         """A lost target that has learnt the memory's photos."""
         first, *later = memory.photos
-        target = self.start(*first)
+        if not isinstance(target := self.start(*first), Target):
+            raise ValueError(CANNOT_SAVE)
         for pixels, box in later:
             [views] = self._describe(pixels, [target.grid.at(box)], self._extractors)
             target.model.learn(views, box, is_trusted=True)
@@ -55,7 +66,7 @@ class Phases:
         return target
 
     def step(
-        self, targets: list[Target], frame: np.ndarray, elapsed: float, searches: bool = True
+        self, targets: list[AnyTarget], frame: np.ndarray, elapsed: float, searches: bool = True
     ) -> None:
         elapsed = elapsed if elapsed >= _MIN_INTERVAL else DEFAULT_INTERVAL
         with self.stopwatch("search"):
@@ -68,7 +79,9 @@ class Phases:
             views = iter(self._describe(frame, all_grids, self._extractors))
             seen = {target: list(islice(views, len(each))) for target, each in grids.items()}
         with self.stopwatch("score"):
-            self._for_each(targets, lambda target: target.score(seen[target], rivals[target]))
+            self._for_each(
+                targets, lambda target: target.score(frame, seen[target], rivals[target])
+            )
         with self.stopwatch("decide"):
             self._for_each(targets, lambda target: target.decide(frame, elapsed))
         with self.stopwatch("learn"):
@@ -76,11 +89,11 @@ class Phases:
             kinds = [kind for kind in self._extractors if kind.recentres]
             centred = self._describe(frame, [target.grid for target in learners], kinds)
             shown = dict(zip(learners, centred, strict=True))
-            self._for_each(learners, lambda target: target.learn(shown[target]))
+            self._for_each(learners, lambda target: target.learn(frame, shown[target]))
 
-    def _search(self, frame: np.ndarray, rivals: dict[Target, Rivals]) -> None:
+    def _search(self, frame: np.ndarray, rivals: dict[AnyTarget, Rivals]) -> None:
         """The lost targets take turns, for as long as this frame's budget lasts."""
-        lost = [target for target in rivals if target.wants_to_search]
+        lost = [each for each in rivals if isinstance(each, Target) and each.wants_to_search]
         waiting = [target for target in self._searchers if target in lost]
         self._searchers = deque([*(each for each in lost if each not in waiting), *waiting])
         budget = FRAME_BUDGET
@@ -90,7 +103,7 @@ class Phases:
             if budget < FRAME_BUDGET / 2:
                 break
 
-    def _for_each(self, targets: list[Target], work: Callable[[Target], None]) -> None:
+    def _for_each(self, targets: list[AnyTarget], work: Callable[[AnyTarget], None]) -> None:
         if self._uses_torch:  # which has threads of its own
             for target in targets:
                 work(target)
@@ -105,10 +118,10 @@ class Phases:
         return [{kind: views[i] for kind, views in batches.items()} for i in range(len(grids))]
 
 
-def _rivals(targets: list[Target], elapsed: float) -> dict[Target, Rivals]:
+def _rivals(targets: list[AnyTarget], elapsed: float) -> dict[AnyTarget, Rivals]:
     followed = {target: target.expected(elapsed) for target in targets if target.is_likely}
 
-    def others(target: Target) -> list[Box]:
+    def others(target: AnyTarget) -> list[Box]:
         own = {target, *target.companions}
         return [box for other, box in followed.items() if other not in own]
 

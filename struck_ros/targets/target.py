@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 from weakref import WeakSet
 
 import numpy as np
@@ -11,17 +10,16 @@ import numpy as np
 from struck_ros.features import View
 from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.features.sketch import coarse_grid
-from struck_ros.geometry import Box
+from struck_ros.geometry import Box, within_limits
 from struck_ros.grid import Grid
 from struck_ros.ops.looks import likeness
+from struck_ros.targets.estimate import Estimate, Insight
 from struck_ros.targets.motion import Motion, centred_in
 from struck_ros.targets.rivals import Rivals
 from struck_ros.targets.saved import Memory
 from struck_ros.targets.search import Search
 from struck_ros.trackers.confidence import LIKELY, Judge, Match, State
-from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.dense import DenseModel, Sighting, TrackerSettings, Views
-from struck_ros.trackers.sizer import within_limits
 from struck_ros.trackers.surroundings import Surroundings
 
 _RESIZING_FRAMES = 5  # after being lost, since the target may have come back at another size
@@ -30,24 +28,6 @@ _PROBATION = 10  # frames after any doubt, in which a look-alike may yet give it
 _UNCHANGED = 0.95  # cosine
 _YOUTH = 10  # frames in which a new target learns from each
 _SEARCH_AFTER = 2  # doubtful frames
-
-
-class Estimate(NamedTuple):
-    box: Box
-    confidence: float  # 0 to 1
-    state: State
-
-    @property
-    def lost(self) -> bool:
-        """If true, the box is only the best guess."""
-        return self.state is State.LOST
-
-
-class Insight(NamedTuple):
-    """What a target has learnt and last saw, for drawing."""
-
-    evidence: list[Evidence]
-    scores: np.ndarray  # of the last search's candidates
 
 
 class Target:
@@ -71,7 +51,7 @@ class Target:
         self._unsteady_frames = self._probation = 0
         self.lost_seconds = 0.0
         self._is_awaited = False  # It was loaded, and has not been seen since.
-        self.companions: WeakSet[Target] = WeakSet()  # were started on the same object
+        self.companions: WeakSet[object] = WeakSet()  # were started on the same object
 
     @property
     def estimate(self) -> Estimate:
@@ -116,7 +96,7 @@ class Target:
         boxes = [self._lead] if self._lead else []
         return [self.model.grid.at(box) for box in (*boxes, self.expected(elapsed))]
 
-    def score(self, views: Sequence[Views], rivals: Rivals) -> None:
+    def score(self, frame: np.ndarray, views: Sequence[Views], rivals: Rivals) -> None:
         self._sightings = [self.model.locate(each, rivals.leave_free) for each in views]
         self._lead = None
 
@@ -149,7 +129,7 @@ class Target:
         else:
             self._motion.move_to(self._box, elapsed)
 
-    def learn(self, centred: Views) -> None:
+    def learn(self, frame: np.ndarray, centred: Views) -> None:
         views = {**self._sightings[-1].views, **centred}
         self._learnt_look = self._sightings[-1].comparison.look
         is_sure = self._judge.confidence > self._settings.confidence.trusted
@@ -161,9 +141,9 @@ class Target:
 
     def rescale(self, factors: np.ndarray) -> None:
         """Follow a change of the frame's size by these factors (across, down)."""
-        self._box, self._search = _stretched(self._motion.anchor, factors), None
+        self._box, self._search = self._motion.anchor.stretched(*factors), None
         self._motion.stop_at(self._box)
-        self._surroundings.move_to(_stretched(self._surroundings.grid.box, factors))
+        self._surroundings.move_to(self._surroundings.grid.box.stretched(*factors))
 
     def memory(self) -> Memory:
         surroundings = self._surroundings
@@ -210,10 +190,6 @@ class Target:
         if turn == 0 and not self._probation:
             grid = self._surroundings.grid.at(self._box)
             self._surroundings = Surroundings(self._extractor, frame, grid)
-
-
-def _stretched(box: Box, factors: np.ndarray) -> Box:
-    return Box(*(np.tile(factors, 2) * box).tolist())
 
 
 def _match(sighting: Sighting, jump: float) -> Match:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from struck_ros.targets import saved
+from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
-from struck_ros.targets.target import Estimate
 from struck_ros.trackers.presets import DEFAULT_TRACKER
 
 

@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     title: str
     patches: list[WeightedPatch]
     heat: tuple[np.ndarray, np.ndarray] | None = None  # a patch, and the heat map over it
+    kernel: np.ndarray | None = None  # the kernel matrix of the patches
 
 
 class Cue(Protocol):

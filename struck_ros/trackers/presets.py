@@ -10,6 +10,7 @@ from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.forest_cue import ForestCueSettings
 from struck_ros.trackers.heat_cue import HeatSettings
 from struck_ros.trackers.palette_cue import PaletteSettings
+from struck_ros.trackers.published.presets import PUBLISHED, PublishedSettings, changed
 from struck_ros.trackers.struck_cue import StruckSettings
 
 DEFAULT_TRACKER = "struck"
@@ -40,17 +41,26 @@ PRESETS = {
 }
 
 
+NAMES = *PRESETS, *PUBLISHED
+
+
 def known_name(name: str, known: Iterable[str]) -> str:
-    """The name as `known` spells it. Raises ValueError, listing those, if it is not among them."""
+    """The name as `known` spells it, and any settings after its colon. May raise ValueError."""
     spellings = {each.lower(): each for each in known}
-    if name.strip().lower() not in spellings:
+    base, colon, changes = (each.strip() for each in name.partition(":"))
+    if base.lower() not in spellings:
         raise ValueError(f"unknown tracker {name!r}; choose from {', '.join(spellings.values())}")
-    return spellings[name.strip().lower()]
+    if colon and spellings[base.lower()] not in PUBLISHED:
+        raise ValueError(f"{base} takes no settings after its name; only the papers' trackers do")
+    return spellings[base.lower()] + colon + changes
 
 
-def preset(name: str, backbone: str = "", weights: str = "") -> TrackerSettings:
+def preset(name: str, backbone: str = "", weights: str = "") -> TrackerSettings | PublishedSettings:
     """A named tracker's settings, with another backbone or weights file if it has a ConvNet."""
-    settings = PRESETS[known_name(name, PRESETS)]
+    base, _, changes = known_name(name, NAMES).partition(":")
+    if base in PUBLISHED:
+        return PublishedSettings(changed(PUBLISHED[base], changes), backbone, weights)
+    settings = PRESETS[base]
 
     def customised(cue: HeatSettings) -> HeatSettings:
         chosen = backbone or cue.features.backbone

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from struck_ros.features import View
 from struck_ros.features.size_ladder import SizeLadder
-from struck_ros.geometry import MIN_AREA, MIN_SIDE, Box
+from struck_ros.geometry import Box
 from struck_ros.learners.size_filter import SizeFilter, SizeSettings
 
 _MAX_STRETCH = 3.0  # of the first box's shape, either way
@@ -62,11 +62,3 @@ class _Axis:
 
     def learn(self, view: View, box: Box) -> None:
         self._filter.learn(self._ladder.describe(view, box))
-
-
-def within_limits(box: Box, frame_width: int, frame_height: int) -> Box:
-    """Large enough to track, and no larger than what covers the frame."""
-    smallest = max(MIN_SIDE / min(box[2:]), (MIN_AREA / (box.width * box.height)) ** 0.5)
-    largest = max(frame_width / box.width, frame_height / box.height)
-    factor = min(max(1.0, smallest), largest)
-    return box.scaled(factor, factor)

@@ -1,0 +1,140 @@
+"""Obli-RaF, FCNT and their hybrid: random poses, scored by the forest, the ConvNet or both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from struck_ros.features import FeatureType
+from struck_ros.features.convnet import Vgg16
+from struck_ros.features.poses import SMALL_FRAME, box_of, pose_of
+from struck_ros.geometry import Box, within_limits
+from struck_ros.learners.forest import ForestSettings
+from struck_ros.trackers.cue import Evidence
+from struck_ros.trackers.published.forest_scorer import ForestScorer
+
+_MOVE_ABOVE, _RESIZE_ABOVE = 0.1, 0.35  # the ConvNet's confidence
+_AREA_POWER = 0.7
+_MAX_SPLITS = {True: 15, False: 127}  # per tree, by whether it is oblique; seldom reached
+_MAP_SIDE = 15
+_LIMITS = {
+    "particles": (1, 5000),
+    "shift_sigma": (0.1, 200),
+    "scale_sigma": (0, 0.2),
+    "shape_sigma": (0, 0.2),
+    "forest_weight": (0, 100),
+    "trees": (1, 1000),
+    "features": (0, 200),
+}
+
+
+@dataclass(frozen=True)
+class PublishedParticles:
+    particles: int = 400
+    shift_sigma: float = 8.0  # pixels: with a ConvNet the frame's, otherwise those of 320x240
+    scale_sigma: float = 0.03
+    shape_sigma: float = 0.005  # of rotation, aspect and skew
+    convnet: bool = False
+    forest_weight: float = 1.0  # beside 1 for the ConvNet
+    trees: int = 100
+    depth: int = 100
+    features: int = 0  # per node; 0 means the square root of their number
+    nu: float = 100.0
+    oblique: bool = True
+
+    def __post_init__(self) -> None:
+        for name, (lowest, highest) in _LIMITS.items():
+            if not lowest <= getattr(self, name) <= highest:
+                raise ValueError(f"{name} must be from {lowest} to {highest}")
+        if not (self.convnet or self.forest_weight):
+            raise ValueError("forest_weight must be above 0 if there is no ConvNet")
+        self.forest()
+
+    def forest(self) -> ForestSettings:
+        splits = _MAX_SPLITS[self.oblique]
+        return ForestSettings(self.trees, self.depth, splits, self.features, self.nu, self.oblique)
+
+    def feature_types(self, backbone: str, weights: str) -> list[FeatureType]:
+        vgg = replace(Vgg16(), backbone=backbone or Vgg16.backbone, weights=weights)
+        return [vgg] if self.convnet else []
+
+    def start(
+        self, frame: np.ndarray, box: Box, extractors: list[Any], rng: np.random.Generator
+    ) -> ParticleModel:
+        return ParticleModel(self, frame, box, extractors, rng)
+
+
+class ParticleModel:
+    def __init__(
+        self,
+        settings: PublishedParticles,
+        frame: np.ndarray,
+        box: Box,
+        extractors: list[Any],
+        rng: np.random.Generator,
+    ) -> None:
+        self._settings, self._rng, self._pose = settings, rng, pose_of(box)
+        self.forest = self._fcnt = None
+        if settings.forest_weight:
+            self.forest = ForestScorer(settings.forest(), frame, self._pose, rng)
+        if settings.convnet:
+            from struck_ros.trackers.published.fcnt_scorer import FcntScorer
+
+            self._fcnt = FcntScorer(extractors[0], frame, box, rng)
+        self._votes = self._heat = 1.0  # at the chosen pose
+        self.scores = np.zeros((_MAP_SIDE, _MAP_SIDE))
+
+    def locate(self, frame: np.ndarray, last: Box) -> Box:
+        poses = self._scatter(np.array([*pose_of(last)[:4], *self._pose[4:]]), frame)
+        votes = heats = ranks = np.zeros(len(poses))
+        if self._fcnt:
+            heats = self._fcnt.score(frame, last, poses)
+            ranks = heats * (poses[:, 2:4].prod(axis=1) / (last.width * last.height)) ** _AREA_POWER
+        if self.forest:
+            votes = self.forest.score(frame, poses)
+            ranks = ranks + self._settings.forest_weight * votes
+        best = int(ranks.argmax())
+        self._pose, self._votes, self._heat = poses[best].copy(), votes[best], heats[best]
+        if self._fcnt and self._heat <= _RESIZE_ABOVE:
+            self._pose[2:] = poses[0, 2:]
+        if self._fcnt and max(self._heat, self._votes - 0.5) <= _MOVE_ABOVE:
+            self._pose = poses[0]
+        self.scores = _binned(poses, ranks)
+        return within_limits(box_of(self._pose), *frame.shape[1::-1])
+
+    def learn(self, frame: np.ndarray) -> None:
+        if self._fcnt and self._heat > _RESIZE_ABOVE:
+            self._fcnt.learn(box_of(self._pose), self._heat)
+        if self.forest and (self._heat > _RESIZE_ABOVE or not self._fcnt):
+            self.forest.learn(frame, self._pose, self._votes)
+
+    def evidence(self) -> list[Evidence]:
+        return [each.evidence() for each in (self._fcnt, self.forest) if each]
+
+    def _scatter(self, pose: np.ndarray, frame: np.ndarray) -> np.ndarray:
+        """The first is the pose itself, so that a tie keeps it."""
+        settings, size = self._settings, frame.shape[1::-1]
+        pixel = (1, 1) if self._fcnt else np.divide(size, SMALL_FRAME)
+        sigmas = [
+            *np.multiply(pixel, settings.shift_sigma),
+            settings.scale_sigma,
+            *[settings.shape_sigma] * 3,
+        ]
+        noise = self._rng.normal(0, sigmas, (settings.particles, len(sigmas)))
+        noise[0] = 0
+        poses = pose + noise
+        poses[:, :2] = poses[:, :2].clip(0, size)
+        poses[:, 2] = pose[2] * np.exp(noise[:, 2])
+        poses[:, 3] = pose[3] * np.exp(noise[:, 2] + noise[:, 3])
+        return poses
+
+
+def _binned(poses: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The best rank near each place."""
+    centres = poses[:, :2] - poses[:, :2].min(axis=0)
+    x, y = (centres / (centres.max(axis=0) + 1e-6) * _MAP_SIDE).astype(int).T
+    picture = np.full((_MAP_SIDE, _MAP_SIDE), ranks.min())
+    np.maximum.at(picture, (y, x), ranks)
+    return picture
