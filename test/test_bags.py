@@ -228,7 +228,7 @@ def test_frames_are_streamed(storage):
 @pytest.mark.parametrize("output", [["run"], ["run.mcap", "--encoding", "png"]])
 def test_a_sequence_gives_the_same_boxes_and_scores_as_a_lossless_bag(output):
     truth = SMALL_TRUTH.copy()
-    truth[10:13] = np.nan
+    truth[10:17] = np.nan
     write_small_sequence("Walk", truth)
     assert "30 frames" in struck("convert", "Walk", *output)
     np.testing.assert_array_equal(boxes_in(tracked(output[0])), boxes_in(tracked("Walk")))

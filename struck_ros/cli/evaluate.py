@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from itertools import chain
 from math import inf
@@ -10,10 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-import joblib
-import platformdirs
 from click.core import ParameterSource
-from natsort import natsorted
 
 from struck_ros.cli.common import (
     PATH,
@@ -25,13 +22,18 @@ from struck_ros.cli.common import (
     tracker_options,
     with_progress,
 )
+from struck_ros.cli.evaluating import (
+    Starts,
+    new_pool,
+    raise_if_skipped,
+    read_sequences,
+    run_entrants,
+)
 from struck_ros.errors import USER_ERRORS
 from struck_ros.evaluation.contenders import NAMES, Entrant
 from struck_ros.evaluation.figures import Figures, columns_of
-from struck_ros.evaluation.gathering import read_items, with_own_names
-from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.pool import Pool
-from struck_ros.evaluation.protocols import PROTOCOLS, VOT, Start
+from struck_ros.evaluation.protocols import PROTOCOLS, VOT
 from struck_ros.evaluation.results import ResultFiles
 from struck_ros.evaluation.summary import Evaluation
 from struck_ros.files import refuse_existing, write_all
@@ -43,8 +45,6 @@ from struck_ros.sources.datasets import Selection, find_items
 from struck_ros.sources.footage import Stretch
 from struck_ros.sources.opening import source_base
 from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
-
-Starts = dict[str, list[Start]]  # by sequence
 
 
 @click.command("eval")
@@ -108,35 +108,25 @@ def evaluate(
     entrants = [Entrant(TrackerOptions(name, **options)) for name in names]
     for entrant in () if cluster else entrants:
         entrant.create()  # A missing library is one error, and weights are fetched once.
-    folder = platformdirs.user_cache_path("struck_ros") if cache else None
-    pool = Pool(jobs or joblib.cpu_count(), 1, folder, cluster)
+    pool = new_pool(jobs, cache, cluster)
 
     chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box, "absences": absences}
     chosen |= {key: value for key, value in asdict(selection.stretch).items() if 0 < value < inf}
     evaluation = Evaluation({"protocol": protocol, "options": options | chosen})
-    _read(evaluation, items, selection, pool)
+    read_sequences(evaluation, items, selection, pool)
     if absences:
         _stage_absences(evaluation)
     starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
     evaluation.runs = {name: {} for name in (*names, *others)}
     _read_results(evaluation, others, starts, protocol == VOT)
-    work = [
-        Job(entrant, sequence, start, protocol == VOT)
-        for entrant in entrants
-        for sequence in evaluation.sequences
-        for start in starts[sequence.name]
-    ]
-    if work:
-        _run(evaluation, work, _shared_out(pool, len(work), jobs, context.meta["threads"]))
+    run_entrants(evaluation, entrants, starts, pool, protocol == VOT, jobs)
     for warning in dict.fromkeys(evaluation.warnings):
         click.echo(f"Warning: {warning}", err=True)
     if evaluation.sequences:
         _print(summary := evaluation.summary())
         if output:
             _save(evaluation, summary, names, output, pool)
-    if evaluation.skipped:
-        causes = (f"{name}: {cause}" for name, cause in evaluation.skipped.items())
-        raise click.ClickException("left out of the scores:\n" + "\n".join(causes))
+    raise_if_skipped(evaluation)
 
 
 def _selection(items: int, topic: str, stretch: Stretch, labels: str, box: str | None) -> Selection:
@@ -163,16 +153,6 @@ def _other_trackers(
     return others
 
 
-def _read(evaluation: Evaluation, items: list[Path], selection: Selection, pool: Pool) -> None:
-    found = []
-    for item, done in with_progress(read_items(items, selection, pool), "Reading", len(items)):
-        evaluation.warnings += done.warnings
-        found += [(item, sequence) for sequence in done.value or ()]
-        if done.fault:
-            evaluation.skipped[str(item)] = done.fault
-    evaluation.sequences = natsorted(with_own_names(found), key=lambda each: each.name)
-
-
 def _stage_absences(evaluation: Evaluation) -> None:
     sequences, evaluation.sequences = evaluation.sequences, []
     for index, sequence in enumerate(sequences):
@@ -190,28 +170,6 @@ def _read_results(
         read = partial(files.runs, starts, restarts)
         for sequence, done in zip(sequences, Pool(1).map(read, sequences), strict=True):
             evaluation.take(tracker, sequence.name, done.value, done.fault, done.warnings)
-
-
-def _shared_out(pool: Pool, runs: int, processes: int | None, threads: int | None) -> Pool:
-    """All cores in use: a process each, or several threads if there are few runs."""
-    if pool.cluster:
-        return replace(pool, threads=threads or 1)
-    processes = processes or max(min(joblib.cpu_count() // (threads or 1), runs), 1)
-    threads = threads or max(joblib.cpu_count() // processes, 1)
-    return replace(pool, processes=processes, threads=threads)
-
-
-def _run(evaluation: Evaluation, work: list[Job], pool: Pool) -> None:
-    outcomes = run_jobs(work, pool.processes, pool.threads, pool.cache_folder, pool.cluster)
-    cached = 0
-    for job, outcome in zip(work, with_progress(outcomes, "Evaluating", len(work)), strict=True):
-        run, was_cached, fault, warnings = outcome
-        cached += was_cached
-        evaluation.take(
-            job.entrant.options.tracker, job.sequence.name, run and [run], fault, warnings
-        )
-    method = f"{len(work)} runs on {pool.threads} thread(s) each, {cached} of them from the cache"
-    click.echo(method, err=True)
 
 
 def _print(summary: dict[str, Any]) -> None:

@@ -20,6 +20,7 @@ _MODULES = {
     "convert": "convert",
     "bench": "bench",
     "bench-node": "bench_node",
+    "paper": "paper",
 }
 
 

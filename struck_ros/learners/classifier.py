@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples
 
-_USUAL = ForestSettings(max_splits=255, nu=1.0, forces_splits=True)
+_USUAL = ForestSettings(max_splits=255, nu=1.0, bootstrap=True, forces_splits=True)
 
 
 class ForestClassifier:

@@ -12,7 +12,7 @@ import numpy as np
 
 from struck_ros.ops.correlate import correlate
 from struck_ros.ops.jit import jit
-from struck_ros.ops.kernels import similarity
+from struck_ros.ops.kernels import similarities
 
 FREE = -1
 
@@ -70,12 +70,13 @@ def all_scores(dual: Dual, pattern: int) -> np.ndarray:
 @jit
 def squared_distance(dual: Dual, pattern: int, first: int, second: int) -> float:
     if len(dual.kernels):
-        kernels, a, b = (
-            dual.kernels,
-            dual.patterns[pattern, 0, first],
-            dual.patterns[pattern, 0, second],
+        pair, values = (
+            dual.patterns[pattern, 0][np.array([first, second])],
+            np.empty((2, 2), np.float32),
         )
-        return similarity(kernels, a, a) + similarity(kernels, b, b) - 2 * similarity(kernels, a, b)
+        for i in range(2):
+            similarities(dual.kernels, pair[i], pair, values[i])
+        return float(values[0, 0] + values[1, 1] - 2 * values[0, 1])
     total = np.float32(0)
     for row in range(len(dual.weights)):
         a, b = _window_row(dual, pattern, first, row), _window_row(dual, pattern, second, row)
@@ -136,8 +137,7 @@ def _compare(dual: Dual, slot: int, pattern: int) -> None:
         dual.patterns[dual.pattern[slot], 0, dual.output[slot]],
         dual.patterns[pattern, 0],
     )
-    for output in range(len(outputs)):
-        dual.similarities[slot, pattern, output] = similarity(dual.kernels, vector, outputs[output])
+    similarities(dual.kernels, vector, outputs, dual.similarities[slot, pattern])
 
 
 @jit

@@ -20,6 +20,7 @@ class ForestSettings:
     features: int = 0  # drawn for each split; 0 means the square root of their number
     nu: float = 100.0
     oblique: bool = True
+    bootstrap: bool = False  # Each tree grows on its own random weighting of the samples.
     forces_splits: bool = False  # A plane that misses all of a node's samples moves to their mean.
 
     def __post_init__(self) -> None:
@@ -58,7 +59,10 @@ class ObliqueForest:
             self.trees.children[tree] = LEAF
             self.trees.counts[tree] = self.trees.depths[tree] = 0
             draws = self._rng.random((self.settings.max_splits, self._drawn))
-            train(self.trees, tree, samples, self._growth, draws)
+            count, own = len(samples.weights), samples
+            if self.settings.bootstrap:
+                own = samples._replace(weights=samples.weights * self._rng.exponential(size=count))
+            train(self.trees, tree, own, self._growth, draws)
 
     def partial_fit(self, samples: Samples, only: Iterable[int] | None = None) -> None:
         """Update the planes and leaves with more samples. The trees keep their shape."""

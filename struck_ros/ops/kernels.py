@@ -12,6 +12,7 @@ from struck_ros.ops.jit import jit
 LINEAR, GAUSSIAN, INTERSECTION, CHI2 = range(4)
 KERNELS = {"linear": LINEAR, "gaussian": GAUSSIAN, "intersection": INTERSECTION, "chi2": CHI2}
 
+_BLOCK = 12  # samples that stay in the CPU's first cache
 _f = np.float32
 
 
@@ -25,19 +26,22 @@ class Kernel(NamedTuple):
 
 
 @jit
-def similarity(kernels: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
-    """`kernels` has a `Kernel` in each row."""
-    total = 0.0
+def similarities(
+    kernels: np.ndarray, vector: np.ndarray, samples: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` with a vector's kernel value for each sample. `kernels` has a `Kernel` per row."""
+    out[:] = 0
     for i in range(len(kernels)):
-        start, stop = int(kernels[i, 1]), int(kernels[i, 2])
-        total += float(_one(int(kernels[i, 0]), kernels[i, 3], a[start:stop], b[start:stop]))
-    return total / len(kernels)
+        kind, start, stop = int(kernels[i, 0]), np.uint64(kernels[i, 1]), np.uint64(kernels[i, 2])
+        _accumulate(
+            kind, _f(kernels[i, 3]), start, stop, vector, samples, _f(1 / len(kernels)), out
+        )
 
 
 def expansion(
     kernels: Sequence[Kernel], parts: Sequence[np.ndarray], vectors: np.ndarray, betas: np.ndarray
 ) -> np.ndarray:
-    """Each sample's sum of beta times `similarity`. `parts` has the samples' part per kernel."""
+    """Each sample's sum of beta times the kernel. `parts` has the samples' part per kernel."""
     total = np.zeros(len(parts[0]), _f)
     for (kind, start, stop, gamma), samples in zip(kernels, parts, strict=True):
         own = np.ascontiguousarray(vectors[:, start:stop])
@@ -65,27 +69,43 @@ def _additive_expansion(
     kind: int, samples: np.ndarray, vectors: np.ndarray, betas: np.ndarray
 ) -> np.ndarray:
     scores = np.zeros(len(samples), _f)
-    for first in range(0, len(samples), 8):  # so that each vector is loaded once for several
+    length = np.uint64(samples.shape[1])
+    for first in range(0, len(samples), _BLOCK):
+        block, out = samples[first : first + _BLOCK], scores[first : first + _BLOCK]
         for v in range(len(vectors)):
-            for n in range(first, min(first + 8, len(samples))):
-                scores[n] += betas[v] * _one(kind, 0.0, samples[n], vectors[v])
+            _accumulate(kind, _f(0), np.uint64(0), length, vectors[v], block, betas[v], out)
     return scores
 
 
 @jit
-def _one(kind: int, gamma: float, a: np.ndarray, b: np.ndarray) -> np.float32:
-    total = _f(0)
+def _accumulate(
+    kind: int,
+    gamma: np.float32,
+    start: np.uint64,
+    stop: np.uint64,
+    vector: np.ndarray,
+    samples: np.ndarray,
+    weight: np.float32,
+    out: np.ndarray,
+) -> None:
+    """Three samples at a time, so that each of the vector's values is loaded once for them all."""
+    last = len(samples) - 1
+    for n0 in range(0, len(samples), 3):
+        n1, n2 = min(n0 + 1, last), min(n0 + 2, last)
+        t0 = t1 = t2 = _f(0)
+        for i in range(start, stop):
+            t0 += _term(kind, vector[i], samples[n0, i])
+            t1 += _term(kind, vector[i], samples[n1, i])
+            t2 += _term(kind, vector[i], samples[n2, i])
+        for k, total in enumerate((t0, t1, t2)):
+            if n0 + k <= last:
+                out[n0 + k] += weight * (np.exp(-gamma * total) if kind == GAUSSIAN else total)
+
+
+@jit
+def _term(kind: int, a: np.float32, b: np.float32) -> np.float32:
     if kind == GAUSSIAN:
-        for i in range(len(a)):
-            total += (a[i] - b[i]) * (a[i] - b[i])
-        return np.exp(_f(-gamma) * total)
+        return (a - b) * (a - b)
     if kind == INTERSECTION:
-        for i in range(len(a)):
-            total += a[i] if a[i] < b[i] else b[i]
-    elif kind == CHI2:
-        for i in range(len(a)):
-            total += _f(2) * a[i] * b[i] / (a[i] + b[i] + _f(1e-12))
-    else:
-        for i in range(len(a)):
-            total += a[i] * b[i]
-    return total
+        return a if a < b else b
+    return _f(2) * a * b / (a + b + _f(1e-12)) if kind == CHI2 else a * b

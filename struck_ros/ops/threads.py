@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,6 +20,7 @@ _helpers = ThreadPoolExecutor(_MAX_THREADS - 1, "struck")
 def limit_threads(count: int) -> None:
     cv2.setNumThreads(count)
     os.environ["OMP_NUM_THREADS"] = str(count)  # torch reads it when it is first imported
+    threadpool_limits(count, "blas")
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(count)
 

@@ -13,7 +13,6 @@ from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from std_msgs.msg import Header
-from threadpoolctl import threadpool_limits
 
 from struck_ros.ops.threads import limit_threads
 from struck_ros.ros.endpoints import Endpoints
@@ -85,7 +84,7 @@ class TrackerNode(LifecycleNode):
         limit_threads(options.threads)
         targets = MultiTracker(**options.for_tracker())
         targets.warm_up()
-        threadpool_limits(options.threads, "blas")  # Now that every library that has one is loaded.
+        limit_threads(options.threads)  # again, now that every library with a BLAS is loaded
         self._roster, self._settings.is_configured = Roster(targets), True
         self._file = TargetsFile(self._roster)
         if loaded := self._file.load_if_there(options.targets_file):

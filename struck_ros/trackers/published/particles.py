@@ -88,7 +88,8 @@ class ParticleModel:
 
     def locate(self, frame: np.ndarray, last: Box) -> Box:
         poses = self._scatter(np.array([*pose_of(last)[:4], *self._pose[4:]]), frame)
-        votes = heats = ranks = np.zeros(len(poses))
+        ranks: np.ndarray = np.zeros(len(poses))
+        votes = heats = ranks
         if self._fcnt:
             heats = self._fcnt.score(frame, last, poses)
             ranks = heats * (poses[:, 2:4].prod(axis=1) / (last.width * last.height)) ** _AREA_POWER

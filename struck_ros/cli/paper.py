@@ -1,0 +1,78 @@
+"""struck paper"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from struck_ros.cli.common import PATH, overwrite_option, print_table, tracker_options
+from struck_ros.cli.evaluating import new_pool, raise_if_skipped, read_sequences, run_entrants
+from struck_ros.evaluation.contenders import Entrant
+from struck_ros.evaluation.protocols import PROTOCOLS
+from struck_ros.evaluation.summary import Evaluation
+from struck_ros.files import refuse_existing, whole_file
+from struck_ros.options import TrackerOptions
+from struck_ros.papers import forests, tables
+from struck_ros.sources.datasets import Selection, find_items
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SPIRALS, _TREES = "spirals", "trees"
+
+
+@click.command()
+@click.argument("experiment", type=click.Choice([*tables.TABLES, _SPIRALS], case_sensitive=False))
+@click.argument("datasets", metavar="[DATASET]...", nargs=-1, type=PATH)
+@click.option(
+    "--protocol",
+    "protocols",
+    type=click.Choice(["ope", "tre", "sre"], case_sensitive=False),
+    multiple=True,
+    help="May be given several times.  [default: the paper's]",
+)
+@click.option("--runs", type=click.IntRange(min=1), help="Runs per sequence for tre and sre.")
+@click.option("--picture", type=PATH, help="For trees and spirals.  [default: EXPERIMENT.png]")
+@overwrite_option
+@tracker_options("tracker", "backbone")
+def paper(
+    experiment: str,
+    datasets: tuple[Path, ...],
+    protocols: tuple[str, ...],
+    runs: int | None,
+    picture: Path | None,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Repeat an experiment of the Struck or the Obli-RaF paper."""
+    picture = picture or Path(f"{experiment}.png")
+    if experiment in (_SPIRALS, _TREES):
+        refuse_existing(picture, overwrite)
+    if experiment == _SPIRALS:
+        _show(["accuracy"], *forests.spirals(), picture)
+        return
+    if not datasets:
+        raise click.UsageError(f"{experiment} needs a DATASET, such as a folder of OTB sequences")
+    table, evaluation, pool = tables.TABLES[experiment], Evaluation({}), new_pool()
+    items = [item.resolve() for root in datasets for item in find_items(root)]
+    read_sequences(evaluation, list(dict.fromkeys(items)), Selection(), pool)
+    entrants, summaries = [Entrant(TrackerOptions(name, **options)) for name in table.trackers], {}
+    for protocol in protocols or table.protocols:
+        evaluation.runs = {name: {} for name in table.trackers}
+        starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
+        run_entrants(evaluation, entrants, starts, pool)
+        raise_if_skipped(evaluation)
+        summaries[protocol] = evaluation.summary()
+    print_table(["subset", "tracker"], tables.headings(summaries), tables.rows(table, summaries))
+    if experiment == _TREES:
+        headings = ["mean depth", "greatest", "ms to grow", "accuracy"]
+        _show(headings, *forests.compare_trees(evaluation.sequences), picture)
+
+
+def _show(headings: list[str], rows: list[list[str]], figure: Figure, picture: Path) -> None:
+    print_table(["classifier"], headings, rows)
+    with whole_file(picture, overwrite=True) as draft:
+        figure.savefig(draft)
+    click.echo(f"Wrote {picture}", err=True)
