@@ -116,8 +116,11 @@ def test_limits_and_unknown_ids_are_named():
     ],
 )
 def test_awkward_boxes_hold_on_a_still_picture(tracker_name, box):
-    last = follow([IMAGES[0]] * 8, box, tracker_name)[-1]
-    assert overlap(last.box, Box(*box).clipped(640, 480)) > 0.7
+    image, visible = IMAGES[0].copy(), Box(*box).clipped(640, 480)
+    x, y, width, height = map(round, visible)
+    blocks = np.random.default_rng(0).integers(0, 256, (5, 5, 3), np.uint8)
+    image[y : y + height, x : x + width] = cv2.resize(blocks, (width, height))
+    assert overlap(follow([image] * 20, box, tracker_name)[-1].box, visible) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import numpy as np
 from struck_ros.ops.jit import jit
 
 _f = np.float32
+_FAINT = _f(1e-4)  # added to energies, so that a blank window is like nothing, not even itself
 
 
 @jit
@@ -23,7 +24,7 @@ def look_at(features: np.ndarray, top: int, left: int, rows: int, columns: int) 
             for k in range(len(mean)):
                 look[y, x, k] = value = features[top + y, left + x, k] - mean[k]
                 energy += value * value
-    look /= np.sqrt(energy) + _f(1e-6)
+    look /= np.sqrt(energy + _FAINT)
     return look
 
 
@@ -37,7 +38,7 @@ def cosine(a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right
             ab += first[i] * second[i]
             aa += first[i] * first[i]
             bb += second[i] * second[i]
-    return float(ab / np.sqrt(aa * bb + 1e-9))
+    return float(ab / np.sqrt(aa * bb + _FAINT))
 
 
 @jit

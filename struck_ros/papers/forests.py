@@ -48,7 +48,7 @@ def compare_trees(sequences: Sequence[LabelledSequence]) -> tuple[Rows, Figure]:
             depths.append(forest.trees.depths.max(axis=1))
             right.append((forest.predict(test.values) > 0.5) == test.labels)
         histogram.hist(np.ravel(depths), np.arange(0.5, 13), alpha=0.6, label=name)
-        found = np.mean(depths), np.max(depths), 1000 * np.mean(seconds), np.mean(right)
+        found = np.mean(depths), np.max(depths), 1000 * np.median(seconds), np.mean(right)
         rows.append([name, *map(format, found, (".2f", "d", ".1f", ".3f"))])
     histogram.set(xlabel="depth", ylabel="trees")
     histogram.legend()
