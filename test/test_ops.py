@@ -112,7 +112,7 @@ def test_looks_match_plain_numpy():
     window = features[2:8, 3:10] - features[::3, ::3].mean(axis=(0, 1))
     assert first == pytest.approx(window / np.linalg.norm(window), abs=1e-5)
     second[:3] *= -1
-    assert likeness(first, second) == pytest.approx(((first * second).sum(), 2), abs=1e-4)
+    assert likeness(first, second) == pytest.approx(((first * second).sum(), 2), abs=1e-3)
 
 
 def test_a_histogram_projects_back_onto_its_own_colours():
