@@ -10,7 +10,7 @@ import numpy as np
 from struck_ros.features import View
 from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.features.sketch import coarse_grid
-from struck_ros.geometry import Box, within_limits
+from struck_ros.geometry import Box, overlap, within_limits
 from struck_ros.grid import Grid
 from struck_ros.ops.looks import likeness
 from struck_ros.targets.estimate import Estimate, Insight
@@ -27,6 +27,7 @@ _SUSPECT_JUMP = 0.5  # target sizes
 _PROBATION = 10  # frames after any doubt, in which a look-alike may yet give itself away
 _UNCHANGED = 0.95  # cosine
 _YOUTH = 10  # frames in which a new target learns from each
+_SAME_PATH = 0.5  # overlap
 _SEARCH_AFTER = 2  # doubtful frames
 
 
@@ -174,7 +175,10 @@ class Target:
         if not is_routine:
             surroundings.follow_look_alikes(frame)
             matches = [
-                match._replace(origin=surroundings.origin(frame, each.box))
+                match._replace(
+                    origin=surroundings.origin(frame, each.box),
+                    continues=bool(overlap(each.box, self._box) > _SAME_PATH),
+                )
                 for match, each in zip(matches, self._sightings, strict=True)
             ]
         best = 0 if rate(matches[0]) > max(rate(matches[-1]), LIKELY) else -1

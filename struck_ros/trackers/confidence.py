@@ -8,6 +8,8 @@ from typing import NamedTuple
 LIKELY = 0.5  # above this confidence, a box is more likely right than wrong
 CLEAR_ORIGIN = 0.15  # from here up, a candidate is as surely traced to the target as can be
 
+_LONGEST_STREAK = 20
+_STREAK_SHARE, _STREAK_MARGIN = 0.4, 0.25  # that a peak needs in order to stand out
 _CLEAR_MARGIN = 0.6
 _CEILING_GAIN = 25.0
 
@@ -28,6 +30,7 @@ class Match(NamedTuple):
     recognition: float  # its likeness to the nearest of the trusted views
     jump: float  # from where the target was expected, in its own sizes
     origin: float = CLEAR_ORIGIN  # see `Surroundings.origin`
+    continues: bool = False  # it is about where the last frame's best guess was
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class ConfidenceSettings:
     offset: float = -7.7
     min_likeness: float = 0.26
     doubt_penalty: float = 0.4  # per doubtful frame before: a lost target has to prove itself
+    # A target whose look has changed still stands out, frame after frame, along one path.
+    streak_gain: float = 0.3  # per such doubtful frame
     min_usual_peak: float = 0.2  # so that a featureless target never matches
     first_peak_share: float = 0.35  # new views may score this little beside the first, learnt one
     peak_rate: float = 0.02
@@ -58,7 +63,7 @@ class Judge:
     def __init__(self, settings: ConfidenceSettings, first: Match) -> None:
         self._settings = settings
         self._usual_peak = first.peak
-        self.tracked_frames = self.doubts = 0
+        self.tracked_frames = self.doubts = self._streak = 0
         self.state, self.confidence = State.TRACKING, 0.0
         self.observe(first)
         self._usual_peak *= settings.first_peak_share
@@ -74,6 +79,7 @@ class Judge:
             + settings.margin_gain * min(match.margin, _CLEAR_MARGIN)
             + settings.likeness_gain * match.likeness
             + settings.jump_gain * min(match.jump, 1)
+            + settings.streak_gain * self._streak * match.continues
             + settings.origin_gain * (min(match.origin, CLEAR_ORIGIN) - CLEAR_ORIGIN)
         )
         # Cues can learn a high peak on anything, so the peak alone never makes a box likely.
@@ -85,6 +91,7 @@ class Judge:
         settings, self.confidence = self._settings, self.rate(match)
         is_likely = self.confidence > LIKELY
         self.doubts = 0 if is_likely else min(self.doubts + 1, settings.doubtful_frames)
+        self._streak = self._next_streak(match)
         if self.confidence > settings.tracking_confidence:
             self.state = State.TRACKING
             self.tracked_frames += 1
@@ -96,4 +103,9 @@ class Judge:
 
     def lose(self) -> None:
         self.state, self.confidence = State.LOST, 0.0
-        self.doubts = self._settings.doubtful_frames
+        self.doubts, self._streak = self._settings.doubtful_frames, 0
+
+    def _next_streak(self, match: Match) -> int:
+        stands_out = match.margin > _STREAK_MARGIN and match.peak > _STREAK_SHARE * self._usual_peak
+        step = 1 if stands_out and self.confidence <= self._settings.trusted else -1
+        return min(max(self._streak + step, 0), _LONGEST_STREAK) if match.continues else 0
