@@ -21,9 +21,9 @@ _CONVNET_CONFIDENCE = ConfidenceSettings(
     height_gain=10.0,
     margin_gain=0.0,
     likeness_gain=2.0,
-    origin_gain=3.0,
+    origin_gain=4.0,
     jump_gain=-2.5,
-    offset=-5.2,
+    offset=-5.6,
     streak_gain=0.0,
     min_likeness=0.2,
     first_peak_share=1.0,
@@ -36,7 +36,7 @@ PRESETS = {
     ),
     "fusion": TrackerSettings(
         cues=(HeatSettings(), StruckSettings(weight=0.4), ForestCueSettings(weight=0.1)),
-        confidence=_CONVNET_CONFIDENCE,
+        confidence=replace(_CONVNET_CONFIDENCE, offset=-6.1),  # Three cues add up to more.
         weighs_by_reliability=True,
     ),
 }
