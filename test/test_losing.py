@@ -47,6 +47,18 @@ def test_a_target_is_found_anywhere_and_at_other_sizes(tracker_name, back):
     assert overlap(last.box, back) > 0.7
 
 
+def test_a_small_target_is_found_among_other_colours():
+    background, home = cv2.resize(BACKGROUND, (1280, 720)), Box(600, 300, 47, 36)
+    for x, y in np.random.default_rng(1).integers(0, (1230, 680), (5, 2)).tolist():
+        tracker, back = create_tracker(), Box(x, y, 47, 36)
+        tracker.init(picture(home, background=background), home)
+        show(tracker, picture(home, background=background), 8)
+        show(tracker, background, 8)
+        last = show(tracker, picture(back, background=background), 15)[-1]
+        assert last.confidence > 0.5
+        assert overlap(last.box, back) > 0.7
+
+
 def test_a_look_alike_that_was_seen_beside_the_target_does_not_get_its_id(tracker_name):
     twin = HOME.moved(170, 20)
     tracker = settled(tracker_name, HOME, twin)

@@ -10,6 +10,7 @@ CLEAR_ORIGIN = 0.15  # from here up, a candidate is as surely traced to the targ
 
 _LONGEST_STREAK = 20
 _STREAK_SHARE, _STREAK_MARGIN = 0.4, 0.25  # that a peak needs in order to stand out
+_UNMISTAKABLE = 0.25, 0.6
 _CLEAR_MARGIN = 0.6
 _CEILING_GAIN = 25.0
 
@@ -43,6 +44,8 @@ class ConfidenceSettings:
     likeness_gain: float = 5.0
     jump_gain: float = -2.0  # up to a jump of one size
     origin_gain: float = 9.0
+    # Among other colours a target's peak may halve, yet nothing else matches it so closely.
+    unmistakable_gain: float = 20.0  # on an origin within `_UNMISTAKABLE`
     offset: float = -7.7
     min_likeness: float = 0.26
     doubt_penalty: float = 0.4  # per doubtful frame before: a lost target has to prove itself
@@ -70,7 +73,7 @@ class Judge:
 
     def rate(self, match: Match) -> float:
         """The confidence that a match would give."""
-        settings = self._settings
+        settings, (low, high) = self._settings, _UNMISTAKABLE
         peak_share = min(match.peak / max(self._usual_peak, settings.min_usual_peak), 1)
         fitted = (
             settings.offset
@@ -80,6 +83,7 @@ class Judge:
             + settings.likeness_gain * match.likeness
             + settings.jump_gain * min(match.jump, 1)
             + settings.streak_gain * self._streak * match.continues
+            + settings.unmistakable_gain * (min(max(match.origin, low), high) - low)
             + settings.origin_gain * (min(match.origin, CLEAR_ORIGIN) - CLEAR_ORIGIN)
         )
         # Cues can learn a high peak on anything, so the peak alone never makes a box likely.

@@ -24,6 +24,7 @@ _CONVNET_CONFIDENCE = ConfidenceSettings(
     origin_gain=4.0,
     jump_gain=-2.5,
     offset=-5.6,
+    unmistakable_gain=0.0,
     streak_gain=0.0,
     min_likeness=0.2,
     first_peak_share=1.0,
