@@ -19,8 +19,7 @@ from struck_ros.trackers.cue import Evidence
 _SIDE = Vgg16.pixels // 8
 _CHANNELS = 384
 _MIN_HEAT = 0.1
-_DISTRACTOR_SHARE = 0.2  # of the heat in the box, outside it
-_SPILL = 1.5  # box sizes
+_DISTRACTOR_SHARE = 0.3  # of all the heat, outside the best box
 _UPDATE_PERIOD = 20  # frames
 _UPDATE_STEPS, _DISTRACTOR_STEPS = 2, 10
 
@@ -52,9 +51,7 @@ class FcntScorer:
         means = self._box_means(self._heat, poses)
         _, _, width, height = poses[means.argmax(), :4] * _SIDE / self._region.width
         inside = means.max() * width * height
-        self._is_distracted = (
-            self._heat.sum() - inside >= _DISTRACTOR_SHARE * self._heat.sum() * _SPILL
-        )
+        self._is_distracted = self._heat.sum() - inside >= _DISTRACTOR_SHARE * self._heat.sum()
         if self._is_distracted:
             self._heat = _floored(self._specific.heat(self._layer))
             means = self._box_means(self._heat, poses)
