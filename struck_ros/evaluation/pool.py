@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import cv2
 import joblib
 
-from struck_ros.errors import USER_ERRORS
+from struck_ros.errors import USER_ERRORS, cause
 from struck_ros.evaluation.contenders import code_digest
 from struck_ros.files import whole_file
 
@@ -110,7 +110,7 @@ def _attempt(function: Callable[[Any], Any], item: Any, index: int) -> tuple[int
         try:
             value = function(item)
         except (*USER_ERRORS, cv2.error) as error:
-            return index, Done(None, fault=str(error) or repr(error), warnings=tuple(warnings))
+            return index, Done(None, fault=cause(error), warnings=tuple(warnings))
     return index, Done(value, warnings=tuple(warnings))
 
 

@@ -14,6 +14,8 @@ from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from std_srvs.srv import Trigger
 
+from struck_ros.errors import cause
+
 _REQUEST_DEPTH = 100
 _WARNING_INTERVAL = 10.0  # seconds
 
@@ -67,7 +69,3 @@ class Endpoints:
         ):
             self._warned[subject] = now
             self.node.get_logger().warning(text)
-
-
-def cause(error: Exception) -> str:
-    return str(error) or repr(error)

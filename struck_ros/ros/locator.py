@@ -13,8 +13,9 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 
+from struck_ros.errors import cause
 from struck_ros.ros.camera import camera_info_topic, image_topic, is_remapped
-from struck_ros.ros.endpoints import Endpoints, cause
+from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.history import Arrival, Decoded
 from struck_ros.ros.messages import OK, WARN, Placed, frames_message, places_message, status
 from struck_ros.ros.pairing import Pairing, Sightings

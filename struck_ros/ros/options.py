@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from struck_ros.errors import check_ranges
 from struck_ros.geometry import as_box, shape_fault
 from struck_ros.options import TrackerOptions, describe, option
 from struck_ros.sources.options import SourceOptions
@@ -59,9 +60,7 @@ class NodeOptions(TrackerOptions):
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} is {' or '.join(choices)}; got {getattr(self, name)!r}")
-        for name, (low, high) in RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise ValueError(f"{name} must be from {low} to {high}; got {getattr(self, name)}")
+        check_ranges(self, RANGES)
 
     def follows(self, class_id: str) -> bool:
         names = {name.strip(" []'\"") for name in self.follow_classes.split(",")} - {""}

@@ -8,7 +8,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
-from struck_ros.ros.endpoints import Endpoints, cause
+from struck_ros.errors import cause
+from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.history import Decoded
 from struck_ros.ros.locator import Locator
 from struck_ros.ros.messages import ERROR, OK, status, target_status, tracks_message

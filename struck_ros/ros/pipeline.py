@@ -9,11 +9,12 @@ from geometry_msgs.msg import Point, PointStamped
 from std_msgs.msg import String
 from vision_msgs.msg import Detection2DArray
 
+from struck_ros.errors import cause
 from struck_ros.geometry import as_box, shape_fault
 from struck_ros.ros.camera import Camera
 from struck_ros.ros.clicks import Clicks
 from struck_ros.ros.detections import MAX_DETECTIONS, Detection, Detections
-from struck_ros.ros.endpoints import Endpoints, cause
+from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.health import Health
 from struck_ros.ros.locator import Locator
 from struck_ros.ros.messages import WARN, best_class, stamp_of, status

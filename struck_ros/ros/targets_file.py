@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from struck_ros.ros.endpoints import cause
+from struck_ros.errors import cause
 from struck_ros.ros.roster import Roster
 
 

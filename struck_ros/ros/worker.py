@@ -9,9 +9,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from struck_ros.errors import cause
 from struck_ros.ros.backlog import MAX_WAITING, Backlog
 from struck_ros.ros.detections import Detections, reconcile
-from struck_ros.ros.endpoints import cause
 from struck_ros.ros.history import Arrival, Decoded, History
 from struck_ros.ros.requests import AddRequest, Outcome
 from struck_ros.ros.roster import Roster

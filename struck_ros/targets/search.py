@@ -11,6 +11,7 @@ import numpy as np
 
 from struck_ros.features.sketch import Cutout
 from struck_ros.geometry import Box, overlap
+from struck_ros.targets.rivals import SAME_OBJECT
 from struck_ros.trackers.album import Photo
 from struck_ros.trackers.surroundings import Surroundings
 
@@ -77,4 +78,4 @@ class Search:
 
 
 def _overlaps(box: Box, others: Sequence[Box]) -> bool:
-    return bool(others) and bool(overlap(list(others), box).max() > 0.3)
+    return bool(others) and bool(overlap(list(others), box).max() > SAME_OBJECT)

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 LIKELY = 0.5  # above this confidence, a box is more likely right than wrong
-CLEAR_ORIGIN = 0.15  # from here up, a candidate is as surely traced to the target as can be
+CLEAR_ORIGIN = 0.15  # from here up, a candidate's origin no longer counts against it
 
 _LONGEST_STREAK = 20
 _STREAK_SHARE, _STREAK_MARGIN = 0.4, 0.25  # that a peak needs in order to stand out

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from struck_ros.errors import check_ranges
 from struck_ros.features import FeatureType
 from struck_ros.features.convnet import Vgg16
 from struck_ros.features.poses import SMALL_FRAME, box_of, pose_of
@@ -45,9 +46,7 @@ class PublishedParticles:
     oblique: bool = True
 
     def __post_init__(self) -> None:
-        for name, (lowest, highest) in _LIMITS.items():
-            if not lowest <= getattr(self, name) <= highest:
-                raise ValueError(f"{name} must be from {lowest} to {highest}")
+        check_ranges(self, _LIMITS)
         if not (self.convnet or self.forest_weight):
             raise ValueError("forest_weight must be above 0 if there is no ConvNet")
         self.forest()

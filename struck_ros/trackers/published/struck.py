@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from struck_ros.errors import check_ranges
 from struck_ros.features import Extractor, FeatureType
 from struck_ros.features.boxwise import FEATURES, Boxes, Size, feature
 from struck_ros.geometry import Box, overlap
@@ -45,9 +46,7 @@ class PublishedStruck:
     structured: bool = True  # or else a binary SVM
 
     def __post_init__(self) -> None:
-        for name, (lowest, highest) in _LIMITS.items():
-            if not lowest <= getattr(self, name) <= highest:
-                raise ValueError(f"{name} must be from {lowest} to {highest}")
+        check_ranges(self, _LIMITS)
         names, kinds = self.features.split("+"), self.kernel.split("+")
         if len(names) != len(kinds) or set(names) - set(FEATURES) or set(kinds) - set(KERNELS):
             raise ValueError(
