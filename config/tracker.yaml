@@ -4,7 +4,7 @@
   ros__parameters:
     # struck needs no weights and no GPU. hybrid and fusion need torch and timm.
     tracker: struck
-    # Where the ConvNet runs: auto (a GPU if there is one), cpu, cuda or cuda:N.
+    # Where the array work runs: auto (a GPU for hybrid and fusion, if there is one), cpu, cuda or cuda:N.
     device: auto
     # The ConvNet's timm name. Empty means the tracker's own, resnet18.tv_in1k.
     backbone: ""

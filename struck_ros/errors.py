@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-USER_ERRORS = (ValueError, OSError, ImportError)
+USER_ERRORS = (ValueError, OSError, ImportError, MemoryError)
 
 
 def cause(error: Exception) -> str:

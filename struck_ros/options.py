@@ -21,7 +21,7 @@ def describe(options: type) -> list[tuple[str, object, str]]:
 class TrackerOptions:
     # Spelt out, because the presets need numba and the launch files must import without it.
     tracker: str = option("struck", "Which tracker: struck, hybrid, fusion, or a paper's variant.")
-    device: str = option("auto", "Where the ConvNet runs: auto, cpu, cuda or cuda:N.")
+    device: str = option("auto", "Where the array work runs: auto, cpu, cuda or cuda:N.")
     backbone: str = option("", "The ConvNet's timm name; empty means the tracker's own.")
     weights: str = option("", "A file with the ConvNet's weights; empty means the model hub's.")
     seed: int = option(0, "Seeds the learners' random choices.")

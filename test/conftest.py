@@ -11,6 +11,9 @@ os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
+# Kernels run on the CPU, in Triton's interpreter, unless `scripts/gpu` has turned that off.
+os.environ.setdefault("TRITON_INTERPRET", "1")
+
 # These tests import ROS at the top, and share the client's fixtures.
 if os.environ.get("CI") or all(map(find_spec, ("rclpy", "vision_msgs", "tf2_msgs", "cv_bridge"))):
     pytest.register_assert_rewrite("node_client")
@@ -40,6 +43,18 @@ CONVNETS = [pytest.param(name, marks=pytest.mark.needs("timm")) for name in ("hy
 @pytest.fixture(params=["struck", *CONVNETS])
 def tracker_name(request):
     return request.param
+
+
+@pytest.fixture
+def cuda():
+    """The name of a device that runs the CUDA code."""
+    if not (os.environ.get("CI") or find_spec("triton")):
+        pytest.skip("needs triton")
+    import torch
+
+    if os.environ["TRITON_INTERPRET"] != "1" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    return "cuda"
 
 
 @pytest.fixture

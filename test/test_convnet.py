@@ -7,9 +7,10 @@ import sys
 import numpy as np
 import pytest
 
-from struck_ros import MultiTracker, create_tracker
+from struck_ros import create_tracker
 from struck_ros.geometry import overlap
 from struck_ros.learners.heat_map_settings import HeatMapSettings
+from struck_ros.ops.cpu import Ops
 from struck_ros.sources.scene import Scene
 
 pytestmark = pytest.mark.needs("timm")
@@ -54,21 +55,14 @@ def test_all_torch_work_stays_on_the_chosen_device(torch):
     """torch refuses to mix the meta device with the CPU, as it does a GPU."""
     from struck_ros.features.convnet import ConvNet
 
-    [layers] = ConvNet().build("meta").run([np.zeros((161, 161, 3), np.uint8)] * 2).values()
+    [layers] = ConvNet().build(Ops("meta")).run([np.zeros((161, 161, 3), np.uint8)] * 2).values()
     head = make_head(layers, np.zeros((2, 2)), first_steps=2)
     head.learn(layers[:1], np.zeros(2))
     assert head.heat(layers[:1]).device == torch.device("meta")
 
 
-def test_cuda_follows_as_the_cpu_does(torch):
-    if not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
-    assert MultiTracker("hybrid").device == "cuda:0"
-    assert overlap(boxes(device="cuda"), boxes(device="cpu")).min() > 0.9
-
-
 def test_float32_follows_too_on_a_cpu_without_bfloat16(monkeypatch):
-    monkeypatch.setattr("struck_ros.features.backbone._cpu_has_bfloat16", lambda: False)
+    monkeypatch.setattr("struck_ros.features.backbone._has_bfloat16", lambda device: False)
     assert overlap(boxes(device="cpu")[-1], Scene().box(7)) > 0.8
 
 

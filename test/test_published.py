@@ -5,28 +5,24 @@ from itertools import product
 import cv2
 import numpy as np
 import pytest
+from oracles import PLAIN_KERNELS
 from samples import in_an_empty_folder, struck, write_sequence  # noqa: F401
 
 from struck_ros import ForestClassifier, MultiTracker, create_tracker
 from struck_ros.drawing.score_map import draw_score_maps
 from struck_ros.drawing.support_vectors import draw_support_vectors
-from struck_ros.features.boxwise import Boxes, feature
+from struck_ros.features.boxwise import feature
 from struck_ros.geometry import overlap
 from struck_ros.learners.binary_svm import BinarySvm
 from struck_ros.learners.larank import LaRank, LaRankSettings
-from struck_ros.ops.kernels import CHI2, GAUSSIAN, INTERSECTION, LINEAR, Kernel, expansion
+from struck_ros.ops.integrals import Boxes, box_features
+from struck_ros.ops.kernels import GAUSSIAN, INTERSECTION, Expansion, Kernel
 from struck_ros.sources.scene import Scene
 from struck_ros.trackers.published.presets import PUBLISHED
 
 SCENE = Scene((320, 240), (40, 40), 8, hides=False)
 IMAGES = [SCENE.image(20 + 2 * index) for index in range(8)]
 TRUTH = [SCENE.box(20 + 2 * index) for index in range(8)]
-PLAIN_KERNELS = {
-    LINEAR: lambda a, b: a @ b,
-    GAUSSIAN: lambda a, b: np.exp(-0.3 * np.square(a - b).sum()),
-    INTERSECTION: lambda a, b: np.minimum(a, b).sum(),
-    CHI2: lambda a, b: (2 * a * b / (a + b)).sum(),
-}
 WITHOUT_CONVNET = [name for name in PUBLISHED if name not in ("fcnt", "hybrid-vgg16")]
 
 
@@ -93,7 +89,10 @@ def test_box_features_match_plain_sums():
     frame = np.random.default_rng(0).integers(0, 256, (260, 277), np.uint8)
     boxes = Boxes.of(frame, np.array([[3, 5, 19], [20, 37, 1]]), (240, 240))
     corners = [*((3, 5 + shift) for shift in range(19)), (20, 37)]
-    found = (feature(name).describe(boxes) for name in ("raw", "haar", "histogram"))
+    found = (
+        box_features(boxes, feature(name).layout(boxes.size))
+        for name in ("raw", "haar", "histogram")
+    )
     for (top, left), raw, haar, histogram in zip(corners, *found, strict=True):
         box = frame[top : top + 240, left : left + 240] / 255
         assert raw == pytest.approx(
@@ -130,7 +129,7 @@ def test_kernel_scores_stay_the_sum_over_the_support_vectors(kinds):
         ]
         parts = [patterns[slot][:, start:stop] for _, start, stop, _ in kernels]
         assert svm._state.scores[slot] == pytest.approx(expected, abs=1e-3)
-        assert expansion(kernels, parts, vectors, betas) == pytest.approx(expected, abs=1e-3)
+        assert Expansion(kernels, vectors, betas).scores(parts) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_binary_svm_separates_a_disc_from_its_ring():
@@ -140,7 +139,7 @@ def test_the_binary_svm_separates_a_disc_from_its_ring():
     for point, label in zip(points, inside, strict=True):
         svm.add_sample(point, label)
         svm.reprocess(5)
-    scores = expansion(kernels, [points], *svm.expansion())
+    scores = Expansion(kernels, *svm.expansion()).scores([points])
     assert ((scores > np.quantile(scores, 1 - inside.mean())) == inside).mean() > 0.95
 
 

@@ -119,9 +119,12 @@ def _available(names: list[str], options: dict[str, Any]) -> dict[str, Contender
     contenders = {}
     for name in names:
         try:
-            contenders[name] = Entrant(TrackerOptions(name, **options)).create()
+            made = contenders[name] = Entrant(TrackerOptions(name, **options)).create()
         except (ImportError, OSError) as error:
             click.echo(f"Not timing {name}: {error}", err=True)
+        else:
+            if isinstance(made, Tracker):
+                click.echo(f"{name}: {made.targets.placement}", err=True)
     if not contenders:
         raise click.ClickException("no tracker to time")
     return contenders

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from struck_ros.grid import Grid
+from struck_ros.ops.cpu import Ops
 
 
 class View(NamedTuple):
@@ -16,6 +17,12 @@ class View(NamedTuple):
     grid: Grid
     patch: np.ndarray  # 8-bit BGR
     features: Any  # the feature type's own format
+    on_device: Any = None  # a copy of them that a GPU holds
+
+    @property
+    def operand(self) -> Any:
+        """The features, from where `Ops` gets them soonest."""
+        return self.features if self.on_device is None else self.on_device
 
 
 class Extractor(Protocol):
@@ -31,4 +38,4 @@ class FeatureType(Protocol):
     # Whether to describe the frame again around the box that was found, in order to learn from it.
     recentres: ClassVar[bool]
 
-    def build(self, device: str) -> Extractor: ...
+    def build(self, ops: Ops) -> Extractor: ...

@@ -14,23 +14,24 @@ import torch
 from struck_ros.features import View
 from struck_ros.features.convnet import ConvNet
 from struck_ros.grid import Grid
+from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
 
 
 class Backbone:
     """Features are a dict from stride to a float32 tensor (1, channels, side, side)."""
 
-    def __init__(self, settings: ConvNet, device: str) -> None:
-        self._settings = settings
-        self._device = torch.device(device)
-        self.dtype = torch.bfloat16 if device == "cpu" and _cpu_has_bfloat16() else torch.float32
+    def __init__(self, settings: ConvNet, ops: Ops) -> None:
+        self._settings, self._ops = settings, ops
+        self.dtype = torch.bfloat16 if _has_bfloat16(ops.device) else torch.float32
         self._model = _load(settings).eval().requires_grad_(False)
         self._layers = self._find_layers(self._model, settings)
-        self._model.to(self._device, self.dtype).to(memory_format=torch.channels_last)
+        self._model.to(ops.device, self.dtype).to(memory_format=torch.channels_last)
         self._mean, self._std = (
-            255 * torch.tensor(self._model.pretrained_cfg[name], device=device).view(1, 3, 1, 1)
+            255 * torch.tensor(self._model.pretrained_cfg[name], device=ops.device).view(3, 1, 1)
             for name in ("mean", "std")
         )
+        self._network = ops.prepare(self._from_pixels)
 
     def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
         span, pixels = self._settings.span, self._settings.pixels
@@ -43,10 +44,12 @@ class Backbone:
 
     def run(self, patches: Sequence[np.ndarray]) -> dict[int, torch.Tensor]:
         """The features of 8-bit BGR patches, as one batch."""
-        rgb = torch.from_numpy(np.stack(patches)).to(self._device).flip(-1).permute(0, 3, 1, 2)
-        layers = self._forward(((rgb - self._mean) / self._std).to(self.dtype))
-        strides = self._settings.strides
-        return {stride: layer.float() for stride, layer in zip(strides, layers, strict=True)}
+        layers = self._network(self._ops.upload(np.stack(patches)))
+        return dict(zip(self._settings.strides, layers, strict=True))
+
+    def _from_pixels(self, bgr: torch.Tensor) -> list[torch.Tensor]:
+        rgb = (bgr.flip(-1).permute(0, 3, 1, 2) - self._mean) / self._std
+        return [layer.float() for layer in self._forward(rgb.to(self.dtype))]
 
     def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
         return self._model.forward_intermediates(
@@ -62,8 +65,10 @@ class Backbone:
         return [strides.index(stride) for stride in settings.strides]
 
 
-def _cpu_has_bfloat16() -> bool:
+def _has_bfloat16(device: str) -> bool:
     """Without instructions for it, bfloat16 is far slower than float32."""
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_capability(device) >= (8, 0)
     uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return uses_avx512 and torch.cpu._is_avx512_bf16_supported()
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from struck_ros.features.backbone import Backbone
+    from struck_ros.ops.cpu import Ops
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,9 @@ class ConvNet:
     uses_torch: ClassVar[bool] = True
     recentres: ClassVar[bool] = False
 
-    def build(self, device: str) -> Backbone:
+    def build(self, ops: Ops) -> Backbone:
         try:
-            return self._backbone_class()(self, device)
+            return self._backbone_class()(self, ops)
         except ImportError as error:
             raise ImportError(
                 f"this tracker needs torch and timm ({error}). "

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar
 
 import cv2
@@ -15,8 +14,9 @@ from struck_ros.features import View
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid
 from struck_ros.ops import hog
-from struck_ros.ops.colour import LEVELS, colour_cells
-from struck_ros.ops.crop import crop
+from struck_ros.ops.colour import LEVELS, cell_features
+from struck_ros.ops.cpu import Described, Ops
+from struck_ros.ops.later import Later, take
 from struck_ros.ops.threads import spread
 
 _HUES = np.arange(8) * np.pi / 4
@@ -34,33 +34,28 @@ class HogColour:
     uses_torch: ClassVar[bool] = False
     recentres: ClassVar[bool] = True
 
-    def build(self, device: str) -> HogColourExtractor:
-        return HogColourExtractor(self)
+    def build(self, ops: Ops) -> HogColourExtractor:
+        return HogColourExtractor(self, ops)
 
 
 class HogColourExtractor:
     """Features are a map (rows, columns, channels), scaled by the cells in a box."""
 
-    def __init__(self, settings: HogColour) -> None:
-        self._table = _colour_table(settings)
+    def __init__(self, settings: HogColour, ops: Ops) -> None:
+        self._table, self._ops = _colour_table(settings), ops
 
     def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
-        return spread(partial(self._describe, frame), grids)
+        described = spread(take, [self._describe(frame, grid) for grid in grids])
+        return [View(grid, *each) for grid, each in zip(grids, described, strict=True)]
 
     def features(self, patch: np.ndarray) -> np.ndarray:
         """Not scaled."""
-        rows, columns = len(patch) // hog.CELL, patch.shape[1] // hog.CELL
-        features = np.empty((rows, columns, hog.CHANNELS + self._table.shape[-1]), np.float32)
-        hog.hog(patch, features)
-        colour_cells(patch, self._table, features)
-        return features
+        return cell_features(patch, self._table)
 
-    def _describe(self, frame: np.ndarray, grid: Grid) -> View:
+    def _describe(self, frame: np.ndarray, grid: Grid) -> Later[Described]:
         columns, rows = grid.extent
-        patch = crop(frame, grid.region(columns, rows), (columns * hog.CELL, rows * hog.CELL))
-        features = self.features(patch)
-        features *= np.float32(1 / math.sqrt(grid.columns * grid.rows))
-        return View(grid, patch, features)
+        size, gain = (columns * hog.CELL, rows * hog.CELL), 1 / math.sqrt(grid.columns * grid.rows)
+        return self._ops.describe(frame, grid.region(columns, rows), size, self._table, gain)
 
 
 def in_patch(view: View, box: Box) -> Box:

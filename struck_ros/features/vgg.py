@@ -23,6 +23,6 @@ class VggBackbone(Backbone):
         return list(_ENDS)
 
     def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
-        specific = self._model.features[: _ENDS[0]](pixels)
-        general = self._model.features[_ENDS[0] : _ENDS[1]](specific)
+        specific = self._model.features[: self._layers[0]](pixels)
+        general = self._model.features[slice(*self._layers)](specific)
         return [specific, functional.interpolate(general, specific.shape[2:], mode="bilinear")]

@@ -10,8 +10,9 @@ _SELECTION_STEPS = 100
 _SELECTION_RATE = 1e-4
 _DROPOUT = 0.3
 _FIRST_STEPS = 50
-_RATE = 1e-4
-_WEIGHT_DECAY = 0.005
+# Plain momentum: Adam gives rare channels as much weight as common ones, and so learns one view.
+_RATE, _MOMENTUM, _WEIGHT_DECAY = 2e-4, 0.9, 1.0
+_MAX_GRADIENT = 10.0  # several times the usual length; it keeps the steps from diverging
 
 
 class FcntHead:
@@ -22,16 +23,15 @@ class FcntHead:
     ) -> None:
         """`dtype` is the one in which the large convolution is computed."""
         random, self._dtype = torch.Generator().manual_seed(seed), dtype
-        self._gain = 1 / (layer.square().mean().sqrt() + 1e-6)
-        self._channels = _saliency(layer * self._gain, label, random).topk(channels).indices
+        self._channels = _saliency(_normalised(layer), label, random).topk(channels).indices
         shapes = (_HIDDEN, channels, 9, 9), (1, _HIDDEN, 5, 5)
-        self._wide, self._narrow = (
-            (spread * torch.randn(shape, generator=random)).to(layer.device).requires_grad_()
-            for spread, shape in zip((1e-4, 1e-2), shapes, strict=True)
-        )
-        self._optimiser = torch.optim.AdamW(
-            [self._wide, self._narrow], _RATE, weight_decay=_WEIGHT_DECAY
-        )
+        self._weights = [
+            (spread * torch.randn(shape, generator=random))
+            .to(layer.device, memory_format=torch.channels_last)
+            .requires_grad_()
+            for spread, shape in zip((1e-4, 0.03), shapes, strict=True)
+        ]
+        self._optimiser = torch.optim.SGD(self._weights, _RATE, _MOMENTUM, 0, _WEIGHT_DECAY)
         self.train(layer, label, _FIRST_STEPS)
 
     @torch.no_grad()
@@ -50,15 +50,22 @@ class FcntHead:
         for _ in range(steps):
             self._optimiser.zero_grad()
             (mask * (self._forward(chosen) - labels)).square().mean().backward()
+            torch.nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT)
             self._optimiser.step()
 
     def _chosen(self, layers: torch.Tensor) -> torch.Tensor:
-        chosen = layers[:, self._channels] * self._gain
+        chosen = _normalised(layers[:, self._channels])
         return chosen.to(self._dtype, memory_format=torch.channels_last)
 
     def _forward(self, chosen: torch.Tensor) -> torch.Tensor:
-        hidden = functional.conv2d(chosen, self._wide.to(self._dtype), padding="same")
-        return functional.conv2d(hidden.float().relu(), self._narrow, padding="same")
+        wide, narrow = self._weights
+        hidden = functional.conv2d(chosen, wide.to(self._dtype), padding="same")
+        return functional.conv2d(hidden.float().relu(), narrow, padding="same")
+
+
+def _normalised(layers: torch.Tensor) -> torch.Tensor:
+    """Each view by itself, so that blur or dim light does not lower its heat."""
+    return layers * (layers.square().mean(dim=(1, 2, 3), keepdim=True) + 1e-12).rsqrt()
 
 
 def _saliency(layer: torch.Tensor, label: torch.Tensor, random: torch.Generator) -> torch.Tensor:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from struck_ros.learners.tree import Growth, Samples, Trees, train
-from struck_ros.ops.votes import LEAF, votes
+from struck_ros.ops.votes import LEAF, Ballot, sample_votes
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ObliqueForest:
         rng: np.random.Generator,
         classes: int = 2,
     ) -> None:
-        self.settings, self._rng, self._feature_count = settings, rng, feature_count
+        self.settings, self._rng = settings, rng
         self._drawn = min(settings.features or round(math.sqrt(feature_count)), feature_count)
         self._growth = Growth(
             float(settings.nu), settings.depth, settings.oblique, settings.forces_splits
@@ -71,25 +71,9 @@ class ObliqueForest:
 
     def predict(self, samples: np.ndarray, label: int = 1) -> np.ndarray:
         """The share of votes for a class, per sample."""
-        starts = np.arange(self._feature_count) * len(samples)
-        return self._votes(np.ascontiguousarray(samples.T, np.float32), starts, len(samples), label)
+        return sample_votes(samples, self.ballot(label))
 
-    def predict_windows(self, features: np.ndarray, window: tuple[int, int]) -> np.ndarray:
-        """`predict` for every window (rows, columns) of a map (rows, columns, channels)."""
-        height, width, channels = features.shape
-        row, column, channel = np.ogrid[: window[0], : window[1], :channels]
-        starts = ((channel * height + row) * width + column).ravel()
-        rows, columns = height - window[0] + 1, width - window[1] + 1
-        # Windows that wrap round a row's end are scored too, which keeps the loops contiguous.
-        planar = np.ascontiguousarray(features.transpose(2, 0, 1))
-        flat = self._votes(planar, starts, (rows - 1) * width + columns)
-        return np.resize(flat, (rows, width))[:, :columns]
-
-    def _votes(
-        self, values: np.ndarray, starts: np.ndarray, count: int, label: int = 1
-    ) -> np.ndarray:
+    def ballot(self, label: int = 1) -> Ballot:
         trees = self.trees
         shares = (trees.counts[..., label] / (trees.counts.sum(axis=2) + 1e-12)).astype(np.float32)
-        return votes(
-            values.ravel(), starts, count, trees.features, trees.planes, trees.children, shares
-        )
+        return Ballot(trees.features, trees.planes, trees.children, shares)

@@ -25,7 +25,6 @@ from struck_ros.learners.dual import (
     truth,
     used_patterns,
 )
-from struck_ros.ops.correlate import correlate
 from struck_ros.ops.jit import jit
 from struck_ros.ops.kernels import Kernel
 
@@ -84,11 +83,8 @@ class LaRank:
 
     @property
     def weights(self) -> np.ndarray:
+        """With no kernels, a window's score is its dot product with these."""
         return self._state.weights
-
-    def score(self, features: np.ndarray) -> np.ndarray:
-        """The score of every window of a feature map, if there are no kernels."""
-        return correlate(features, self._state.weights)
 
     def add(
         self, features: np.ndarray, importance: float = 1.0, loss: np.ndarray | None = None

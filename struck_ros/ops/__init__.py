@@ -1,1 +1,4 @@
-"""The hot array operations. Each is a pure function, tested against a plain oracle."""
+"""The hot array operations, each tested against a plain oracle.
+
+They are pure functions on the CPU. `cpu.Ops` lists those that also have a form in `cuda`.
+"""

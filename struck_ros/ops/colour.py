@@ -1,11 +1,20 @@
-"""Colour channels per cell, looked up in a table."""
+"""Colour channels per cell, looked up in a table and set beside the HOG."""
 
 import numpy as np
 
-from struck_ros.ops.hog import CELL
+from struck_ros.ops.hog import CELL, CHANNELS, hog
 from struck_ros.ops.jit import jit
 
 LEVELS = 32  # per colour, in the table
+
+
+def cell_features(patch: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """(rows, columns, channels) of an 8-bit BGR patch: its HOG, then its `colour_cells`."""
+    rows, columns = len(patch) // CELL, patch.shape[1] // CELL
+    features = np.empty((rows, columns, CHANNELS + table.shape[-1]), np.float32)
+    hog(patch, features)
+    colour_cells(patch, table, features)
+    return features
 
 
 @jit

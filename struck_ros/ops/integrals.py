@@ -1,10 +1,13 @@
-"""Features of many boxes of one size, from integral images.
+"""Features of many boxes of one size, from integral images."""
 
-Boxes come in runs, each a row of `runs`: the top, the first box's left, and how many follow on.
-"""
+from __future__ import annotations
 
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
+from struck_ros.ops.crop import to_bgr8
 from struck_ros.ops.jit import jit
 
 CORNERS = 9  # that a rectangle feature may read
@@ -13,18 +16,71 @@ GREY_BINS = 16
 _LANES = 16
 
 
+Size = tuple[int, int]  # width and height
+
+
+class Boxes(NamedTuple):
+    """Boxes of one size in the part of a frame that they cover."""
+
+    grey: np.ndarray
+    runs: np.ndarray  # a row has the top, the first box's left, and how many stand side by side
+    size: Size
+
+    @classmethod
+    def of(cls, frame: np.ndarray, runs: np.ndarray, size: Size) -> Boxes:
+        """All boxes must be inside the frame."""
+        top, left, _ = runs.min(axis=0)
+        bottom, right = runs[:, 0].max() + size[1], (runs[:, 1] + runs[:, 2]).max() - 1 + size[0]
+        grey = cv2.cvtColor(to_bgr8(frame[top:bottom, left:right]), cv2.COLOR_BGR2GRAY)
+        return cls(grey, runs - (top, left, 0), size)
+
+    def pixels(self, run: int) -> np.ndarray:
+        """Of a run's first box."""
+        top, left, _ = self.runs[run]
+        return self.grey[top : top + self.size[1], left : left + self.size[0]]
+
+
+class Rectangles(NamedTuple):
+    """Each feature is its gain times a weighted sum of the integral image at its corners."""
+
+    corners: np.ndarray  # (features, CORNERS, 2): rows and columns within the box
+    weights: np.ndarray
+    gains: np.ndarray
+
+
+class Histograms(NamedTuple):
+    """The grey levels in each cell. All together add up to 1."""
+
+    cells: np.ndarray  # rows of top, left, bottom and right within the box
+
+
+Layout = Rectangles | Histograms
+
+
+def box_features(boxes: Boxes, layout: Layout) -> np.ndarray:
+    """A row per box."""
+    if isinstance(layout, Histograms):
+        return _histogram_features(boxes.grey, boxes.runs, layout.cells)
+    spare_rows = np.pad(boxes.grey, ((0, 1 + _LANES // boxes.grey.shape[1]), (0, 0)))
+    return _rectangle_features(cv2.integral(spare_rows), boxes.runs, *layout).T
+
+
+def each_box(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tops and the lefts."""
+    tops, lefts, lengths = runs.T
+    earlier = lengths.cumsum() - lengths
+    return tops.repeat(lengths), (lefts - earlier).repeat(lengths) + np.arange(lengths.sum())
+
+
 @jit
-def rectangle_features(
+def _rectangle_features(
     integral: np.ndarray,
     runs: np.ndarray,
     corners: np.ndarray,
     weights: np.ndarray,
     gains: np.ndarray,
 ) -> np.ndarray:
-    """(features, boxes). Each is its gain times a weighted sum of the integral at its corners.
-
-    `corners` holds rows and columns within the box. The integral needs a spare row at the end.
-    """
+    """(features, boxes). It reads up to `_LANES` values past the last box."""
     count, width, flat = runs[:, 2].sum(), integral.shape[1], integral.ravel()
     features = np.empty(len(gains) * count + _LANES, np.float32)
     done = 0
@@ -53,8 +109,7 @@ def rectangle_features(
 
 
 @jit
-def histogram_features(grey: np.ndarray, runs: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """(boxes, features): the histogram of each cell (top, left, bottom, right), adding up to 1."""
+def _histogram_features(grey: np.ndarray, runs: np.ndarray, cells: np.ndarray) -> np.ndarray:
     integral = np.zeros((grey.shape[0] + 1, (grey.shape[1] + 1) * GREY_BINS), np.int32)
     bins = np.eye(GREY_BINS, dtype=np.int32)
     line = np.zeros((grey.shape[1] + 1, GREY_BINS), np.int32)

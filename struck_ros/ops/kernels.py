@@ -38,20 +38,25 @@ def similarities(
         )
 
 
-def expansion(
-    kernels: Sequence[Kernel], parts: Sequence[np.ndarray], vectors: np.ndarray, betas: np.ndarray
-) -> np.ndarray:
-    """Each sample's sum of beta times the kernel. `parts` has the samples' part per kernel."""
-    total = np.zeros(len(parts[0]), _f)
-    for (kind, start, stop, gamma), samples in zip(kernels, parts, strict=True):
-        own = np.ascontiguousarray(vectors[:, start:stop])
-        if kind == LINEAR:
-            total += samples @ (betas @ own)
-        elif kind == GAUSSIAN:
-            total += _gaussian_expansion(gamma, samples, own, betas)
-        else:
-            total += _additive_expansion(kind, np.ascontiguousarray(samples), own, betas)
-    return total / len(kernels)
+class Expansion(NamedTuple):
+    """A model as the sum of beta times the kernel with each support vector."""
+
+    kernels: Sequence[Kernel]
+    vectors: np.ndarray
+    betas: np.ndarray
+
+    def scores(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """Of some samples. `parts` has their features for each kernel."""
+        total, betas = np.zeros(len(parts[0]), _f), self.betas
+        for (kind, start, stop, gamma), samples in zip(self.kernels, parts, strict=True):
+            own = np.ascontiguousarray(self.vectors[:, start:stop])
+            if kind == LINEAR:
+                total += samples @ (betas @ own)
+            elif kind == GAUSSIAN:
+                total += _gaussian_expansion(gamma, samples, own, betas)
+            else:
+                total += _additive_expansion(kind, np.ascontiguousarray(samples), own, betas)
+        return total / len(self.kernels)
 
 
 def _gaussian_expansion(

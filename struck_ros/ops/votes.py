@@ -1,5 +1,7 @@
 """The votes of an oblique forest for many candidates at once."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from struck_ros.ops.jit import jit
@@ -7,8 +9,36 @@ from struck_ros.ops.jit import jit
 LEAF = -1
 
 
+class Ballot(NamedTuple):
+    """A forest's arrays, by tree and node. A node's children come after it."""
+
+    features: np.ndarray  # that the node's plane reads
+    planes: np.ndarray  # their weights, then the threshold
+    children: np.ndarray  # the lower of the two, or LEAF
+    shares: np.ndarray  # of the class that is voted on
+
+
+def sample_votes(samples: np.ndarray, ballot: Ballot) -> np.ndarray:
+    """The mean over trees of the share in the leaf that each row reaches."""
+    starts = np.arange(samples.shape[1]) * len(samples)
+    values = np.ascontiguousarray(samples.T, np.float32)
+    return _votes(values.ravel(), starts, len(samples), *ballot)
+
+
+def window_votes(features: np.ndarray, window: tuple[int, int], ballot: Ballot) -> np.ndarray:
+    """The same for every window (rows, columns) of a map (rows, columns, channels)."""
+    height, width, channels = features.shape
+    row, column, channel = np.ogrid[: window[0], : window[1], :channels]
+    starts = ((channel * height + row) * width + column).ravel()
+    rows, columns = height - window[0] + 1, width - window[1] + 1
+    # Windows that wrap round a row's end are scored too, which keeps the loops contiguous.
+    planar = np.ascontiguousarray(features.transpose(2, 0, 1))
+    flat = _votes(planar.ravel(), starts, (rows - 1) * width + columns, *ballot)
+    return np.resize(flat, (rows, width))[:, :columns]
+
+
 @jit
-def votes(
+def _votes(
     values: np.ndarray,
     starts: np.ndarray,
     count: int,
@@ -17,11 +47,9 @@ def votes(
     children: np.ndarray,
     shares: np.ndarray,
 ) -> np.ndarray:
-    """The mean over trees of the positive share in the leaf that each candidate reaches.
+    """Candidate i's feature f is `values[starts[f] + i]`.
 
-    Candidate i's feature f is `values[starts[f] + i]`. That fits both a transposed sample matrix
-    and the overlapping windows of a feature map, which so need no copy. The last four arrays are
-    indexed by tree and node; a node's children come after it.
+    That fits both a transposed sample matrix and the overlapping windows of a feature map.
     """
     total = np.zeros(count, np.float32)
     side = np.empty(count, np.float32)

@@ -10,12 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from struck_ros.features.poses import LENGTH, pose_of
+from struck_ros.features.poses import pose_of
 from struck_ros.geometry import Box
 from struck_ros.learners.classifier import ForestClassifier
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples, Trees
 from struck_ros.ops.votes import LEAF
+from struck_ros.ops.warps import LENGTH
 from struck_ros.sources.sequence import LabelledSequence
 from struck_ros.trackers.published.forest_scorer import training_samples
 

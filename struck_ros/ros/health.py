@@ -50,6 +50,7 @@ class Health:
             "; ".join(text for _, _, text in troubles) or "running",
             tracker=self._targets.options.tracker,
             device=self._targets.device,
+            placement=self._targets.placement,
             topic=self._images.topic,
             reliability=self._images.reliability.name.lower(),
             input_rate_hz=f"{recent.received / elapsed:.1f}",

@@ -103,7 +103,7 @@ class TrackerNode(LifecycleNode):
             self._pipeline = Pipeline(endpoints, self._settings, self._roster, self._file)
             self._active = parts.pop_all()
         targets = self._roster.targets
-        self.get_logger().info(f"Ready: {targets.options.tracker} on {targets.device}")
+        self.get_logger().info(f"Ready: {targets.options.tracker}, {targets.placement}")
 
     def _deactivate(self) -> None:
         self._active.close()

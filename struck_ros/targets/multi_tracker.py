@@ -39,7 +39,8 @@ class MultiTracker:
         self.options = TrackerOptions(tracker, **options)
         self.settings = settings or preset(tracker, self.options.backbone, self.options.weights)
         self._phases = Phases(self.settings, self.options.device, self.options.seed)
-        self.device, self.stopwatch = self._phases.device, self._phases.stopwatch
+        self._ops, self.stopwatch = self._phases.ops, self._phases.stopwatch
+        self.device, self.placement = self._ops.device, self._ops.placement
         self._targets: dict[str, AnyTarget] = {}
         self._fresh_ids = map(str, count(1))
         self._size: tuple[int, ...] = ()
@@ -56,7 +57,8 @@ class MultiTracker:
         first_box = trackable_part(as_box(box), *frame.shape[1::-1])
         self._check_room_for([id])
         self._follow_size(frame)
-        target = self._phases.start(frame, first_box)
+        with self._ops.in_use():
+            target = self._phases.start(frame, first_box)
         for other in self._targets.values():
             if other.is_likely and overlap(other.estimate.box, first_box) > SAME_OBJECT:
                 other.companions.add(target)
@@ -87,7 +89,8 @@ class MultiTracker:
             self.lose_all()
             elapsed = 0.0
         self._follow_size(frame)
-        self._phases.step(list(self._targets.values()), frame, elapsed)
+        with self._ops.in_use():
+            self._phases.step(list(self._targets.values()), frame, elapsed)
         if timeout := self.options.lost_timeout:
             kept = (pair for pair in self._targets.items() if pair[1].lost_seconds <= timeout)
             self._targets = dict(kept)
@@ -95,7 +98,8 @@ class MultiTracker:
 
     def catch_up(self, id: str, frame: np.ndarray, elapsed: float) -> None:
         """Follow one target alone, which was started on an earlier frame, into a later one."""
-        self._phases.step([self._targets[id]], checked_frame(frame), elapsed, searches=False)
+        with self._ops.in_use():
+            self._phases.step([self._targets[id]], checked_frame(frame), elapsed, searches=False)
 
     def lose_all(self) -> None:
         """After a break in the stream: every target is lost until it is recognised again."""
@@ -115,7 +119,8 @@ class MultiTracker:
         """Look for saved targets in the frames to come. Returns their ids, which they take over."""
         size, memories = saved.read(Path(path).expanduser())
         self._check_room_for(memories)
-        loaded = {id: self._phases.recall(memory) for id, memory in memories.items()}
+        with self._ops.in_use():
+            loaded = {id: self._phases.recall(memory) for id, memory in memories.items()}
         self._size = self._size or size
         for target in loaded.values():
             target.rescale(np.divide(self._size, size))
@@ -125,12 +130,13 @@ class MultiTracker:
     def warm_up(self) -> None:
         """Compile or load all code now, so that the first real frames are not slow."""
         colour = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
-        target = self._phases.start(colour, Box(32, 32, 32, 32))
-        for pixels in (colour, colour.astype(np.uint16), colour.astype(np.float32)):
-            for frame in (pixels, pixels[..., ::-1]):  # Strided frames compile apart.
-                self._phases.step([target], frame, 0.0)
-        target.lose()
-        self._phases.step([target], colour, 0.0)
+        with self._ops.in_use():
+            target = self._phases.start(colour, Box(32, 32, 32, 32))
+            for pixels in (colour, colour.astype(np.uint16), colour.astype(np.float32)):
+                for frame in (pixels, pixels[..., ::-1]):  # Strided frames compile apart.
+                    self._phases.step([target], frame, 0.0)
+            target.lose()
+            self._phases.step([target], colour, 0.0)
 
     def _check_room_for(self, ids: Iterable[str]) -> None:
         if len({*self._targets, *ids}) > self.options.max_targets:

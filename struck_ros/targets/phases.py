@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import islice
 from typing import cast
 
@@ -13,7 +14,8 @@ from struck_ros.features import FeatureType, View
 from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid
-from struck_ros.ops.device import choose_device
+from struck_ros.ops.device import choose_ops
+from struck_ros.ops.later import Later, take
 from struck_ros.ops.threads import spread
 from struck_ros.targets.plain_target import CANNOT_SAVE, PlainTarget, checking_grid
 from struck_ros.targets.rivals import Rivals
@@ -37,8 +39,9 @@ class Phases:
         self._settings, self._seed = settings, seed
         kinds = settings.feature_types
         self._uses_torch = any(kind.uses_torch for kind in kinds)
-        self.device = choose_device(device, self._uses_torch)
-        self._extractors = {kind: kind.build(self.device) for kind in kinds}
+        self.ops = choose_ops(device, self._uses_torch)
+        with self.ops.in_use():
+            self._extractors = {kind: kind.build(self.ops) for kind in kinds}
         self._searchers: deque[Target] = deque()  # whose turn is next
         self.stopwatch = Stopwatch()
 
@@ -46,11 +49,11 @@ class Phases:
         settings, rng = self._settings, np.random.default_rng(self._seed)
         if isinstance(settings, PublishedSettings):
             extractors = [self._extractors[kind] for kind in settings.model_features]
-            published = settings.model.start(frame, box, extractors, rng)
+            published = settings.model.start(frame, box, extractors, self.ops, rng)
             [views] = self._describe(frame, [checking_grid(box)], [settings.album_features])
             return PlainTarget(published, settings.album_features, views)
         [views] = self._describe(frame, [settings.grid(box)], self._extractors)
-        model = DenseModel(settings, views, self._extractors, rng)
+        model = DenseModel(settings, views, self._extractors, self.ops, rng)
         extractor = cast(HogColourExtractor, self._extractors[settings.album_features])
         return Target(settings, model, extractor, frame, views)
 
@@ -79,17 +82,15 @@ class Phases:
             views = iter(self._describe(frame, all_grids, self._extractors))
             seen = {target: list(islice(views, len(each))) for target, each in grids.items()}
         with self.stopwatch("score"):
-            self._for_each(
-                targets, lambda target: target.score(frame, seen[target], rivals[target])
-            )
+            self._finish([each.score(frame, seen[each], rivals[each]) for each in targets])
         with self.stopwatch("decide"):
-            self._for_each(targets, lambda target: target.decide(frame, elapsed))
+            self._finish([partial(each.decide, frame, elapsed) for each in targets])
         with self.stopwatch("learn"):
             learners = [target for target in targets if target.wants_to_learn]
             kinds = [kind for kind in self._extractors if kind.recentres]
             centred = self._describe(frame, [target.grid for target in learners], kinds)
-            shown = dict(zip(learners, centred, strict=True))
-            self._for_each(learners, lambda target: target.learn(frame, shown[target]))
+            shown = zip(learners, centred, strict=True)
+            self._finish([partial(each.learn, frame, views) for each, views in shown])
 
     def _search(self, frame: np.ndarray, rivals: dict[AnyTarget, Rivals]) -> None:
         """The lost targets take turns, for as long as this frame's budget lasts."""
@@ -103,12 +104,12 @@ class Phases:
             if budget < FRAME_BUDGET / 2:
                 break
 
-    def _for_each(self, targets: list[AnyTarget], work: Callable[[AnyTarget], None]) -> None:
+    def _finish(self, work: Sequence[Later[None]]) -> None:
         if self._uses_torch:  # which has threads of its own
-            for target in targets:
-                work(target)
+            for each in work:
+                each()
         else:
-            spread(work, targets)
+            spread(take, work)
 
     def _describe(
         self, frame: np.ndarray, grids: Sequence[Grid], kinds: Iterable[FeatureType]

@@ -10,6 +10,7 @@ import numpy as np
 from struck_ros.features import FeatureType
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
+from struck_ros.ops.later import Later
 from struck_ros.targets.estimate import Estimate, Insight
 from struck_ros.targets.rivals import Rivals
 from struck_ros.targets.saved import Memory
@@ -54,8 +55,13 @@ class PlainTarget:
         """None: the model describes its own candidates."""
         return []
 
-    def score(self, frame: np.ndarray, views: Sequence[Views], rivals: Rivals) -> None:
-        self.grid = self.grid.at(self._model.locate(frame, self.grid.box))
+    def score(self, frame: np.ndarray, views: Sequence[Views], rivals: Rivals) -> Later[None]:
+        box = self._model.locate(frame, self.grid.box)
+
+        def finish() -> None:
+            self.grid = self.grid.at(box())
+
+        return finish
 
     def decide(self, frame: np.ndarray, elapsed: float) -> None:
         self.lost_seconds = self.lost_seconds + elapsed if self.estimate.lost else 0.0

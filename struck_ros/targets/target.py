@@ -12,6 +12,7 @@ from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.features.sketch import coarse_grid
 from struck_ros.geometry import Box, overlap, within_limits
 from struck_ros.grid import Grid
+from struck_ros.ops.later import Later
 from struck_ros.ops.looks import likeness
 from struck_ros.targets.estimate import Estimate, Insight
 from struck_ros.targets.motion import Motion, centred_in
@@ -41,7 +42,7 @@ class Target:
         views: Views,
     ) -> None:
         self._settings, self.model, self._extractor = settings, model, extractor
-        self._sightings = [model.locate(views, Rivals().leave_free)]
+        self._sightings = [model.locate(views, Rivals().leave_free)()]
         self._judge = Judge(settings.confidence, _match(self._sightings[0], 0.0))
         self._learnt_look = self._sightings[0].comparison.look
         self._box = model.grid.box  # the best guess
@@ -97,9 +98,13 @@ class Target:
         boxes = [self._lead] if self._lead else []
         return [self.model.grid.at(box) for box in (*boxes, self.expected(elapsed))]
 
-    def score(self, frame: np.ndarray, views: Sequence[Views], rivals: Rivals) -> None:
-        self._sightings = [self.model.locate(each, rivals.leave_free) for each in views]
-        self._lead = None
+    def score(self, frame: np.ndarray, views: Sequence[Views], rivals: Rivals) -> Later[None]:
+        sightings = [self.model.locate(each, rivals.leave_free) for each in views]
+
+        def finish() -> None:
+            self._sightings, self._lead = [each() for each in sightings], None
+
+        return finish
 
     def decide(self, frame: np.ndarray, elapsed: float) -> None:
         judge, was_lost = self._judge, self._judge.state is State.LOST

@@ -8,6 +8,8 @@ import numpy as np
 
 from struck_ros.features import FeatureType, View
 from struck_ros.geometry import Box
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 
 
 class WeightedPatch(NamedTuple):
@@ -25,7 +27,7 @@ class Evidence(NamedTuple):
 
 
 class Cue(Protocol):
-    def score(self, view: View) -> np.ndarray:
+    def score(self, view: View) -> Later[np.ndarray]:
         """A score per candidate: about 1 higher on the target than on the background."""
 
     def learn(self, view: View, box: Box) -> None:
@@ -43,5 +45,5 @@ class CueSettings(Protocol):
     @property
     def weight(self) -> float: ...
 
-    def start(self, view: View, extractor: Any, rng: np.random.Generator) -> Cue:
+    def start(self, view: View, extractor: Any, ops: Ops, rng: np.random.Generator) -> Cue:
         """Learn the first view. `extractor` is the one that `features` built."""

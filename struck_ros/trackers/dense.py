@@ -12,6 +12,8 @@ from struck_ros.features import Extractor, FeatureType, View
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.ops.peaks import peaks
 from struck_ros.trackers.album import Album, Comparison
 from struck_ros.trackers.confidence import ConfidenceSettings
@@ -65,11 +67,12 @@ class DenseModel:
         settings: TrackerSettings,
         views: Views,
         extractors: Mapping[FeatureType, Extractor],
+        ops: Ops,
         rng: np.random.Generator,
     ) -> None:
         self.grid = next(iter(views.values())).grid
         self._cues = [
-            (cue, cue.start(views[cue.features], extractors[cue.features], rng))
+            (cue, cue.start(views[cue.features], extractors[cue.features], ops, rng))
             for cue in settings.cues
         ]
         self._album_features = settings.album_features
@@ -81,10 +84,15 @@ class DenseModel:
             Reliability(self._weights, self.grid) if settings.weighs_by_reliability else None
         )
 
-    def locate(self, views: Views, is_free: Callable[[Box], bool]) -> Sighting:
+    def locate(self, views: Views, is_free: Callable[[Box], bool]) -> Later[Sighting]:
         """The best peak whose box is free. If none is, the best has a score of zero."""
-        grid = next(iter(views.values())).grid
         maps = [cue.score(views[settings.features]) for settings, cue in self._cues]
+        return lambda: self._sighting([each() for each in maps], views, is_free)
+
+    def _sighting(
+        self, maps: list[np.ndarray], views: Views, is_free: Callable[[Box], bool]
+    ) -> Sighting:
+        grid = next(iter(views.values())).grid
         maps = [(each - each.mean()).astype(np.float32, copy=False) for each in maps]
         weights = self._reliability.weights(maps) if self._reliability else self._weights
         scores = np.add.reduce([weight * each for weight, each in zip(weights, maps, strict=True)])

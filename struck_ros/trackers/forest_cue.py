@@ -16,6 +16,8 @@ from struck_ros.features.hog_colour import HogColour, window_patch
 from struck_ros.geometry import Box
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 # Shifts (down, right) that count as the target, and their shares of its weight.
@@ -39,8 +41,10 @@ class ForestCueSettings:
     updated_trees: int = 16
     regrown_trees: int = 2
 
-    def start(self, view: View, extractor: Extractor, rng: np.random.Generator) -> ForestCue:
-        return ForestCue(self, view, rng)
+    def start(
+        self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator
+    ) -> ForestCue:
+        return ForestCue(self, view, ops, rng)
 
 
 class _Batch(NamedTuple):
@@ -50,8 +54,10 @@ class _Batch(NamedTuple):
 
 
 class ForestCue:
-    def __init__(self, settings: ForestCueSettings, view: View, rng: np.random.Generator) -> None:
-        self._settings, self._rng = settings, rng
+    def __init__(
+        self, settings: ForestCueSettings, view: View, ops: Ops, rng: np.random.Generator
+    ) -> None:
+        self._settings, self._ops, self._rng = settings, ops, rng
         grid = self._grid = view.grid
         is_background = grid.overlaps() < _MAX_NEGATIVE_OVERLAP
         self._negative_prior = is_background * grid.nearness(_NEGATIVE_SPREAD)
@@ -64,11 +70,16 @@ class ForestCue:
         self._to_update = cycle(range(settings.forest.trees))
         self._to_regrow = cycle(range(settings.forest.trees))
 
-    def score(self, view: View) -> np.ndarray:
-        grid = self._last_grid = view.grid
-        self._last_votes = self._forest.predict_windows(view.features, (grid.rows, grid.columns))
-        # Votes come in steps, which would make the box tremble.
-        return cv2.GaussianBlur(self._last_votes, (3, 3), 0)
+    def score(self, view: View) -> Later[np.ndarray]:
+        grid = view.grid
+        votes = self._ops.votes(view.operand, (grid.rows, grid.columns), self._forest.ballot())
+
+        def scores() -> np.ndarray:
+            self._last_votes, self._last_grid = votes(), grid
+            # Votes come in steps, which would make the box tremble.
+            return cv2.GaussianBlur(self._last_votes, (3, 3), 0)
+
+        return scores
 
     def learn(self, view: View, box: Box) -> None:
         settings, batch = self._settings, self._sample(view)

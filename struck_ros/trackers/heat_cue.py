@@ -12,6 +12,8 @@ from struck_ros.features import View
 from struck_ros.features.convnet import ConvNet
 from struck_ros.geometry import Box
 from struck_ros.learners.heat_map_settings import HeatMapSettings
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 if TYPE_CHECKING:
@@ -27,14 +29,15 @@ class HeatSettings:
     features: ConvNet = ConvNet()
     head: HeatMapSettings = HeatMapSettings()
 
-    def start(self, view: View, extractor: Backbone, rng: np.random.Generator) -> HeatCue:
-        return HeatCue(self, view, extractor)
+    def start(self, view: View, extractor: Backbone, ops: Ops, rng: np.random.Generator) -> HeatCue:
+        return HeatCue(self, view, extractor, ops)
 
 
 class HeatCue:
-    def __init__(self, settings: HeatSettings, view: View, backbone: Backbone) -> None:
+    def __init__(self, settings: HeatSettings, view: View, backbone: Backbone, ops: Ops) -> None:
         from struck_ros.learners.heat_map import HeatMapHead
 
+        self._ops = ops
         self._pixels_per_cell = settings.features.pixels / settings.features.span
         self._target_size = np.array([view.grid.columns, view.grid.rows]) * self._pixels_per_cell
         patches, offsets = _augmented(view.patch)
@@ -43,17 +46,20 @@ class HeatCue:
             for stride, layers in backbone.run(patches).items()
         }
         self._patches = dict(enumerate(map(self._target_patch, patches, offsets)))
-        self.score(view)
+        self.score(view)()
 
-    def score(self, view: View) -> np.ndarray:
+    def score(self, view: View) -> Later[np.ndarray]:
         side = 2 * view.grid.radius + 1
-        heats = [
-            _resample(head.heat(view.features[stride]).cpu().numpy(), step, side)
+        heats = {
+            self._pixels_per_cell / stride: self._ops.fetch(head.heat(view.features[stride]))
             for stride, head in self._heads.items()
-            for step in [self._pixels_per_cell / stride]
-        ]
-        scores: np.ndarray = sum(heats[1:], heats[0]) / len(heats)
-        self._last = view.patch, scores
+        }
+
+        def scores() -> np.ndarray:
+            mean = np.mean([_resample(heat(), step, side) for step, heat in heats.items()], axis=0)
+            self._last = view.patch, mean
+            return mean
+
         return scores
 
     def learn(self, view: View, box: Box) -> None:

@@ -13,6 +13,8 @@ import numpy as np
 from struck_ros.features import Extractor, View
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.ops.palette import BINS, back_project, histogram
 
 _RARE = 1e-4  # a share of the pixels; so that a colour seen once counts for little
@@ -26,7 +28,9 @@ class PaletteSettings:
     sigma: float = 0.45  # box sizes; the middle of a box is most surely the target
     reach: int = 10  # cells around the box that are the surroundings
 
-    def start(self, view: View, extractor: Extractor, rng: np.random.Generator) -> PaletteCue:
+    def start(
+        self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator
+    ) -> PaletteCue:
         return PaletteCue(self, view)
 
 
@@ -40,15 +44,18 @@ class PaletteCue:
         self._shares = np.zeros((2, BINS), np.float32)
         self._learn(view, 1.0)
 
-    def score(self, view: View) -> np.ndarray:
-        cells, side = back_project(view.patch, self._table), 2 * view.grid.radius + 1
-        return cv2.sepFilter2D(cells, -1, self._across, self._down, anchor=(0, 0))[:side, :side]
+    def score(self, view: View) -> Later[np.ndarray]:
+        return lambda: self._scores(view)
 
     def learn(self, view: View, box: Box) -> None:
         self._learn(view, self._settings.learning_rate)
 
     def evidence(self) -> None:
         return None
+
+    def _scores(self, view: View) -> np.ndarray:
+        cells, side = back_project(view.patch, self._table), 2 * view.grid.radius + 1
+        return cv2.sepFilter2D(cells, -1, self._across, self._down, anchor=(0, 0))[:side, :side]
 
     def _learn(self, view: View, rate: float) -> None:
         shares = np.array([histogram(view.patch, mask) for mask in self._masks])

@@ -10,6 +10,8 @@ from struck_ros.features import Extractor, View
 from struck_ros.features.hog_colour import HogColour, window_patch
 from struck_ros.geometry import Box
 from struck_ros.learners.larank import LaRank, LaRankSettings
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 
@@ -23,20 +25,25 @@ class StruckSettings:
     first_importance: float = 10.0
     first_steps: int = 20
 
-    def start(self, view: View, extractor: Extractor, rng: np.random.Generator) -> StruckCue:
-        return StruckCue(self, view, rng)
+    def start(
+        self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator
+    ) -> StruckCue:
+        return StruckCue(self, view, ops, rng)
 
 
 class StruckCue:
-    def __init__(self, settings: StruckSettings, view: View, rng: np.random.Generator) -> None:
+    def __init__(
+        self, settings: StruckSettings, view: View, ops: Ops, rng: np.random.Generator
+    ) -> None:
+        self._ops = ops
         grid = self._grid = view.grid
         window = (grid.rows, grid.columns, view.features.shape[2])
         self._svm = LaRank(window, 1 - grid.overlaps(), settings.larank, rng)
         self._patches = {self._svm.learn(view.features, settings.first_importance): view.patch}
         self._svm.reprocess(settings.first_steps)
 
-    def score(self, view: View) -> np.ndarray:
-        return self._svm.score(view.features)
+    def score(self, view: View) -> Later[np.ndarray]:
+        return self._ops.correlate(view.operand, self._svm.weights)
 
     def learn(self, view: View, box: Box) -> None:
         self._patches[self._svm.learn(view.features)] = view.patch

@@ -8,6 +8,8 @@ import numpy as np
 
 from struck_ros.features import Extractor, FeatureType
 from struck_ros.geometry import Box
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence
 
 
@@ -16,7 +18,7 @@ class Model(Protocol):
     def scores(self) -> np.ndarray:
         """A map of the last candidates'."""
 
-    def locate(self, frame: np.ndarray, last: Box) -> Box: ...
+    def locate(self, frame: np.ndarray, last: Box) -> Later[Box]: ...
 
     def learn(self, frame: np.ndarray) -> None:
         """From the frame that `locate` last saw."""
@@ -30,5 +32,10 @@ class ModelSettings(Protocol):
     def feature_types(self, backbone: str, weights: str) -> list[FeatureType]: ...
 
     def start(
-        self, frame: np.ndarray, box: Box, extractors: list[Extractor], rng: np.random.Generator
+        self,
+        frame: np.ndarray,
+        box: Box,
+        extractors: list[Extractor],
+        ops: Ops,
+        rng: np.random.Generator,
     ) -> Model: ...

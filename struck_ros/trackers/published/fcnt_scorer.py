@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 
@@ -13,15 +12,20 @@ from struck_ros.features.backbone import Backbone
 from struck_ros.features.convnet import Vgg16
 from struck_ros.geometry import Box
 from struck_ros.learners.fcnt_head import FcntHead
+from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence
 
 _SIDE = Vgg16.pixels // 8
 _CHANNELS = 384
-_MIN_HEAT = 0.1
-_DISTRACTOR_SHARE = 0.3  # of all the heat, outside the best box
+_SIGMA = 0.25  # of the Gaussian label, in the box's width and height
+_FLOOR = 0.2  # share of the map's peak, under which heat does not count
+_DISTRACTOR_SHARE = 0.2  # heat outside the best box, as a share of that inside
+_MIN_GENERAL_PEAK = 0.25
+_BACKGROUND = 0.1  # of the label
 _UPDATE_PERIOD = 20  # frames
-_UPDATE_STEPS, _DISTRACTOR_STEPS = 2, 10
+_UPDATE_STEPS, _DISTRACTOR_STEPS = 2, 1
 
 
 class _Example(NamedTuple):
@@ -31,31 +35,42 @@ class _Example(NamedTuple):
 
 class FcntScorer:
     def __init__(
-        self, backbone: Backbone, frame: np.ndarray, box: Box, rng: np.random.Generator
+        self, backbone: Backbone, frame: np.ndarray, box: Box, ops: Ops, rng: np.random.Generator
     ) -> None:
-        self._backbone = backbone
+        self._backbone, self._ops = backbone, ops
         general = self._look(frame, box)
         self._first = _Example(self._layer, self._label(box))
         self._specific, self._general = (
             FcntHead(layer, self._first.label, _CHANNELS, backbone.dtype, int(rng.integers(2**31)))
             for layer in (self._layer, general)
         )
-        self._heat = self._first.label[0, 0].cpu().numpy()
-        self._full_heat = self._box_means(self._heat, np.array([[*box.centre, *box[2:]]]))[0]
+        self._heat = ops.fetch(self._first.label[0, 0])()
         self._best, self._best_confidence = self._first, 0.0
-        self._frames, self._is_distracted = 0, False
+        self._frames = 0
+        self._is_specific = self._is_distracted = False
 
-    def score(self, frame: np.ndarray, last: Box, poses: np.ndarray) -> np.ndarray:
-        """The mean heat in each pose's box, as a share of what a perfect map would give."""
-        self._heat = _floored(self._general.heat(self._look(frame, last)))
-        means = self._box_means(self._heat, poses)
-        _, _, width, height = poses[means.argmax(), :4] * _SIDE / self._region.width
-        inside = means.max() * width * height
-        self._is_distracted = self._heat.sum() - inside >= _DISTRACTOR_SHARE * self._heat.sum()
-        if self._is_distracted:
-            self._heat = _floored(self._specific.heat(self._layer))
-            means = self._box_means(self._heat, poses)
-        return means / self._full_heat
+    def score(self, frame: np.ndarray, last: Box, poses: np.ndarray) -> Later[np.ndarray]:
+        """The mean heat in each pose's box, as a share of the best one's."""
+        heat = self._general.heat(self._look(frame, last))
+        edges = self._in_cells(poses[:, :2] - poses[:, 2:4] / 2, poses[:, 2:4])
+        general = self._ops.heat_sums(_floored(heat), edges)
+
+        def scores() -> np.ndarray:
+            self._heat, sums = general()
+            self._is_specific = self._heat.max() < _MIN_GENERAL_PEAK or self._has_distractor(sums)
+            if self._is_specific:
+                specific = _floored(self._specific.heat(self._layer))
+                self._heat, sums = self._ops.heat_sums(specific, edges)()
+            self._is_distracted = self._is_specific and self._has_distractor(sums)
+            means = sums / poses[:, 2:4].prod(axis=1)
+            return means / (means.max() or 1)
+
+        return scores
+
+    def confidence(self, box: Box) -> float:
+        """The highest heat in a box, on the map that was last scored."""
+        left, top, right, bottom = self._in_cells(*np.reshape(box, (2, 2))).clip(0).astype(int)
+        return float(self._heat[top : bottom + 1, left : right + 1].max(initial=0))
 
     def learn(self, box: Box, confidence: float) -> None:
         now = _Example(self._layer, self._label(box))
@@ -67,13 +82,12 @@ class FcntScorer:
             self._best_confidence = 0.0
         elif self._is_distracted:
             # Only this frame's background is sure, so the target's look comes from the first.
-            background = now.label < _MIN_HEAT
-            self._train(
-                now, _DISTRACTOR_STEPS, torch.cat([torch.ones_like(background), background])
-            )
+            background = now.label < _BACKGROUND
+            mask = torch.cat([torch.ones_like(background), background])
+            self._train(now, _DISTRACTOR_STEPS, mask)
 
     def evidence(self) -> Evidence:
-        head = "specific" if self._is_distracted else "general"
+        head = "specific" if self._is_specific else "general"
         return Evidence(f"FCNT: the {head} head's heat map", [], (self._patch, self._heat))
 
     def _train(self, example: _Example, steps: int, mask: torch.Tensor | float) -> None:
@@ -91,23 +105,17 @@ class FcntScorer:
     def _label(self, box: Box) -> torch.Tensor:
         cells = (np.arange(_SIDE) + 0.5) * self._region.width / _SIDE
         offsets = cells - np.subtract(box.centre, self._region[:2])[:, None]
-        across, down = np.exp(-0.5 * np.square(offsets / (min(box[2:]) / 3)))
-        return self._layer.new_tensor(np.outer(down, across)[None, None])
+        across, down = np.exp(-0.5 * np.square(offsets / np.reshape(box[2:], (2, 1)) / _SIGMA))
+        return self._ops.upload(np.outer(down, across).astype(np.float32))[None, None]
 
-    def _box_means(self, heat: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        zoom = _SIDE / self._region.width
-        centres, sizes = (poses[:, :2] - self._region[:2]) * zoom, poses[:, 2:4] * zoom
-        corners = centres[:, None] + sizes[:, None] * [
-            (-0.5, -0.5),
-            (0.5, -0.5),
-            (-0.5, 0.5),
-            (0.5, 0.5),
-        ]
-        integral = cv2.integral(heat, sdepth=cv2.CV_32F)
-        x, y = corners.astype(np.float32).transpose(2, 0, 1).copy()
-        sums = cv2.remap(integral, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return sums @ np.array([1, -1, -1, 1]) / sizes.prod(axis=1)
+    def _in_cells(self, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Boxes' left, top, right and bottom on the heat map."""
+        starts = corners - self._region[:2]
+        return np.hstack([starts, starts + sizes]) * (_SIDE / self._region.width)
+
+    def _has_distractor(self, sums: np.ndarray) -> bool:
+        return bool(self._heat.sum() - sums.max() >= _DISTRACTOR_SHARE * sums.max())
 
 
-def _floored(heat: torch.Tensor) -> np.ndarray:
-    return torch.where(heat > _MIN_HEAT, heat, 0).cpu().numpy()
+def _floored(heat: torch.Tensor) -> torch.Tensor:
+    return torch.where(heat > _FLOOR * heat.max().relu(), heat, 0)

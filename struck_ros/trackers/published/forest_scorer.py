@@ -5,9 +5,12 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from struck_ros.features.poses import LENGTH, describe, warps
+from struck_ros.features.poses import warps
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
+from struck_ros.ops.warps import LENGTH, warp_features
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 _FIRST_COUNT, _UPDATE_COUNT = 100, 30  # of each class
@@ -24,15 +27,16 @@ class ForestScorer:
         settings: ForestSettings,
         frame: np.ndarray,
         pose: np.ndarray,
+        ops: Ops,
         rng: np.random.Generator,
     ) -> None:
-        self._rng, self._frames = rng, 0
+        self._ops, self._rng, self._frames = ops, rng, 0
         self.forest = ObliqueForest(LENGTH, settings, rng)
         self._newest, self._first = training_samples(frame, pose, _FIRST_COUNT, rng)
         self.forest.fit(self._first)
 
-    def score(self, frame: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        return self.forest.predict(_GAIN * describe(warps(frame, poses)))
+    def score(self, frame: np.ndarray, poses: np.ndarray) -> Later[np.ndarray]:
+        return self._ops.warp_votes(warps(frame, poses), _GAIN, self.forest.ballot())
 
     def learn(self, frame: np.ndarray, pose: np.ndarray, votes: float) -> None:
         self._frames += 1
@@ -61,7 +65,7 @@ def training_samples(
     poses[1:count, :2] += size * rng.normal(0, _POSITIVE_SPREAD, (count - 1, 2))
     away = rng.uniform(*_NEGATIVE_REACH, count) * np.exp(2j * np.pi * rng.random(count))
     poses[count:, :2] += size * np.column_stack([away.real, away.imag])
-    patches = warps(frame, poses)
+    patches = warps(frame, poses).patches()
     return patches, Samples(
-        _GAIN * describe(patches), np.arange(2 * count) < count, np.ones(2 * count)
+        _GAIN * warp_features(patches), np.arange(2 * count) < count, np.ones(2 * count)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from struck_ros.features.convnet import Vgg16
 from struck_ros.features.poses import SMALL_FRAME, box_of, pose_of
 from struck_ros.geometry import Box, within_limits
 from struck_ros.learners.forest import ForestSettings
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.published.forest_scorer import ForestScorer
 
-_MOVE_ABOVE, _RESIZE_ABOVE = 0.1, 0.35  # the ConvNet's confidence
+_MOVE_ABOVE, _RESIZE_ABOVE = 0.02, 0.25  # the ConvNet's confidence
+_SURE_VOTES = 0.6  # with which the forest may move the box by itself
 _AREA_POWER = 0.7
 _MAX_SPLITS = {True: 15, False: 127}  # per tree, by whether it is oblique; seldom reached
 _MAP_SIDE = 15
@@ -60,9 +64,9 @@ class PublishedParticles:
         return [vgg] if self.convnet else []
 
     def start(
-        self, frame: np.ndarray, box: Box, extractors: list[Any], rng: np.random.Generator
+        self, frame: np.ndarray, box: Box, extractors: list[Any], ops: Ops, rng: np.random.Generator
     ) -> ParticleModel:
-        return ParticleModel(self, frame, box, extractors, rng)
+        return ParticleModel(self, frame, box, extractors, ops, rng)
 
 
 class ParticleModel:
@@ -72,37 +76,40 @@ class ParticleModel:
         frame: np.ndarray,
         box: Box,
         extractors: list[Any],
+        ops: Ops,
         rng: np.random.Generator,
     ) -> None:
         self._settings, self._rng, self._pose = settings, rng, pose_of(box)
         self.forest = self._fcnt = None
         if settings.forest_weight:
-            self.forest = ForestScorer(settings.forest(), frame, self._pose, rng)
+            self.forest = ForestScorer(settings.forest(), frame, self._pose, ops, rng)
         if settings.convnet:
             from struck_ros.trackers.published.fcnt_scorer import FcntScorer
 
-            self._fcnt = FcntScorer(extractors[0], frame, box, rng)
+            self._fcnt = FcntScorer(extractors[0], frame, box, ops, rng)
         self._votes = self._heat = 1.0  # at the chosen pose
         self.scores = np.zeros((_MAP_SIDE, _MAP_SIDE))
 
-    def locate(self, frame: np.ndarray, last: Box) -> Box:
+    def locate(self, frame: np.ndarray, last: Box) -> Later[Box]:
         poses = self._scatter(np.array([*pose_of(last)[:4], *self._pose[4:]]), frame)
-        ranks: np.ndarray = np.zeros(len(poses))
-        votes = heats = ranks
-        if self._fcnt:
-            heats = self._fcnt.score(frame, last, poses)
-            ranks = heats * (poses[:, 2:4].prod(axis=1) / (last.width * last.height)) ** _AREA_POWER
-        if self.forest:
-            votes = self.forest.score(frame, poses)
-            ranks = ranks + self._settings.forest_weight * votes
+        nothing = partial(np.zeros, len(poses))
+        heats = self._fcnt.score(frame, last, poses) if self._fcnt else nothing
+        votes = self.forest.score(frame, poses) if self.forest else nothing
+        return lambda: within_limits(self._choose(poses, heats(), votes()), *frame.shape[1::-1])
+
+    def _choose(self, poses: np.ndarray, heats: np.ndarray, votes: np.ndarray) -> Box:
+        areas = poses[:, 2:4].prod(axis=1)
+        ranks = heats * (areas / areas[0]) ** _AREA_POWER + self._settings.forest_weight * votes
         best = int(ranks.argmax())
-        self._pose, self._votes, self._heat = poses[best].copy(), votes[best], heats[best]
+        self._pose, self._votes = poses[best].copy(), votes[best]
+        if self._fcnt:
+            self._heat = self._fcnt.confidence(box_of(self._pose))
         if self._fcnt and self._heat <= _RESIZE_ABOVE:
             self._pose[2:] = poses[0, 2:]
-        if self._fcnt and max(self._heat, self._votes - 0.5) <= _MOVE_ABOVE:
+        if self._fcnt and self._heat <= _MOVE_ABOVE and self._votes <= _SURE_VOTES:
             self._pose = poses[0]
         self.scores = _binned(poses, ranks)
-        return within_limits(box_of(self._pose), *frame.shape[1::-1])
+        return box_of(self._pose)
 
     def learn(self, frame: np.ndarray) -> None:
         if self._fcnt and self._heat > _RESIZE_ABOVE:

@@ -39,7 +39,7 @@ PUBLISHED: dict[str, ModelSettings] = {
     "obli-raf": PublishedParticles(),
     "orth-raf": PublishedParticles(oblique=False),
     "fcnt": _FCNT,
-    "hybrid-vgg16": replace(_FCNT, forest_weight=0.5),
+    "hybrid-vgg16": replace(_FCNT, forest_weight=0.3),
 }
 
 

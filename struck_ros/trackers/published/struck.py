@@ -8,11 +8,14 @@ import numpy as np
 
 from struck_ros.errors import check_ranges
 from struck_ros.features import Extractor, FeatureType
-from struck_ros.features.boxwise import FEATURES, Boxes, Size, feature
+from struck_ros.features.boxwise import FEATURES, feature
 from struck_ros.geometry import Box, overlap
 from struck_ros.learners.binary_svm import BinarySvm
 from struck_ros.learners.larank import LaRank, LaRankSettings
-from struck_ros.ops.kernels import CHI2, INTERSECTION, KERNELS, LINEAR, Kernel, expansion
+from struck_ros.ops.cpu import Ops
+from struck_ros.ops.integrals import Boxes, Layout, Size, box_features, each_box
+from struck_ros.ops.kernels import CHI2, INTERSECTION, KERNELS, LINEAR, Expansion, Kernel
+from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 _RINGS, _ANGLES = 5, 16
@@ -68,15 +71,26 @@ class PublishedStruck:
         return []
 
     def start(
-        self, frame: np.ndarray, box: Box, extractors: list[Extractor], rng: np.random.Generator
+        self,
+        frame: np.ndarray,
+        box: Box,
+        extractors: list[Extractor],
+        ops: Ops,
+        rng: np.random.Generator,
     ) -> StruckModel:
-        return StruckModel(self, frame, box, rng)
+        return StruckModel(self, frame, box, ops, rng)
 
 
 class StruckModel:
     def __init__(
-        self, settings: PublishedStruck, frame: np.ndarray, box: Box, rng: np.random.Generator
+        self,
+        settings: PublishedStruck,
+        frame: np.ndarray,
+        box: Box,
+        ops: Ops,
+        rng: np.random.Generator,
     ) -> None:
+        self._ops = ops
         self._settings, self._box, self._kernels = settings, box, settings.kernels()
         self._features = [feature(name) for name in settings.features.split("+")]
         self._samples = _polar_grid(settings.learning_radius)
@@ -89,10 +103,8 @@ class StruckModel:
         steps = sorted(range(next(ends), next(ends) + 1), key=abs)  # A tie keeps the size.
         self._scales = [1 + step * settings.scale_step for step in steps]
         solver = LaRankSettings(settings.c, settings.budget, settings.reprocess, settings.optimize)
-        length, is_linear = (
-            self._kernels[-1].stop,
-            [each.kind for each in self._kernels] == [LINEAR],
-        )
+        length = self._kernels[-1].stop
+        is_linear = [each.kind for each in self._kernels] == [LINEAR]
         if settings.structured:
             outputs = np.zeros((1, len(self._samples)))
             self._svm = LaRank(
@@ -109,28 +121,32 @@ class StruckModel:
         if self._last is None:
             return np.zeros((3, 3), np.float32)
         runs, scores = self._last
-        y, x = (_each_box(runs) - runs[:, :2].min(axis=0)).T
+        y, x = (each - each.min() for each in each_box(runs))
         picture = np.full((y.max() + 1, x.max() + 1), scores.min())
         picture[y, x] = scores
         return picture
 
-    def locate(self, frame: np.ndarray, last: Box) -> Box:
-        vectors, betas = self._svm.expansion()
-        best, self._box = -np.inf, last
-        for scale in self._scales if len(betas) else ():
+    def locate(self, frame: np.ndarray, last: Box) -> Later[Box]:
+        model, asked = Expansion(self._kernels, *self._svm.expansion()), []
+        for scale in self._scales if len(model.betas) else ():
             box = last.scaled(scale, scale)
             corner, size = _in_pixels(box, frame)
             if scale != 1 and (min(box[2:]) < 4 or any(np.greater(box[2:], frame.shape[1::-1]))):
                 continue
             runs = self._candidates(corner, size, frame)
-            parts = self._describe(Boxes.of(frame, runs, size))
-            scores = expansion(self._kernels, parts, vectors, betas)
-            if scores.max() > best and np.ptp(scores) > 0:
-                best, self._last = scores.max(), (runs, scores)
-                run = np.searchsorted(ends := runs[:, 2].cumsum(), at := scores.argmax(), "right")
-                top, left, length = runs[run].tolist()
-                self._box = Box(float(left + length + at - ends[run]), float(top), *box[2:])
-        return self._box
+            scores = self._ops.box_scores(Boxes.of(frame, runs, size), self._layouts(size), model)
+            asked.append((box, runs, scores))
+
+        def best_box() -> Box:
+            best, self._box = -np.inf, last
+            for box, runs, later in asked:
+                if (scores := later()).max() > best and np.ptp(scores) > 0:
+                    best, self._last = scores.max(), (runs, scores)
+                    top, left = (float(each[scores.argmax()]) for each in each_box(runs))
+                    self._box = Box(left, top, *box[2:])
+            return self._box
+
+        return best_box
 
     def learn(self, frame: np.ndarray) -> None:
         corner, size = _in_pixels(self._box, frame)
@@ -138,17 +154,14 @@ class StruckModel:
         corners = wanted.clip(0, np.subtract(frame.shape[1::-1], size))
         is_inside, count = (corners == wanted).all(axis=1), len(corners)
         boxes = Boxes.of(frame, np.column_stack([corners[:, ::-1], np.ones(count, int)]), size)
-        features = np.ascontiguousarray(np.hstack(self._describe(boxes)))
+        parts = [box_features(boxes, each) for each in self._layouts(size)]
+        features = np.ascontiguousarray(np.hstack(parts))
         overlaps = overlap(np.hstack([corners, np.tile(size, (count, 1))]), (*corner, *size))
         if isinstance(self._svm, BinarySvm):
-            for each in (
-                count // 2,
-                *np.flatnonzero(is_inside & (overlaps < _MAX_NEGATIVE_OVERLAP)),
-            ):
-                self._sources[self._svm.add_sample(features[each], each == count // 2)] = (
-                    boxes,
-                    each,
-                )
+            negatives = np.flatnonzero(is_inside & (overlaps < _MAX_NEGATIVE_OVERLAP))
+            for each in (count // 2, *negatives):
+                pattern = self._svm.add_sample(features[each], each == count // 2)
+                self._sources[pattern] = boxes, each
         else:
             loss = np.where(is_inside, 1 - overlaps, -np.inf)
             self._sources[self._svm.add(features[None], loss=loss[None])] = boxes, None
@@ -166,8 +179,8 @@ class StruckModel:
             Evidence(f"{len(patches)} support vectors", patches, kernel=self._svm.kernel_matrix())
         ]
 
-    def _describe(self, boxes: Boxes) -> list[np.ndarray]:
-        return [each.describe(boxes) for each in self._features]
+    def _layouts(self, size: Size) -> list[Layout]:
+        return [each.layout(size) for each in self._features]
 
     def _candidates(self, corner: np.ndarray, size: Size, frame: np.ndarray) -> np.ndarray:
         """The runs of the disc that keep the box in the frame."""
@@ -195,7 +208,3 @@ def _in_pixels(box: Box, frame: np.ndarray) -> tuple[np.ndarray, Size]:
         min(max(round(box.y), 0), height - size[1]),
     )
     return np.array([left, top]), size
-
-
-def _each_box(runs: np.ndarray) -> np.ndarray:
-    return np.array([(top, left + i) for top, left, length in runs.tolist() for i in range(length)])

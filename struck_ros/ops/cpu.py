@@ -1,0 +1,93 @@
+"""What trackers ask of a device, as the CPU does it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from struck_ros.geometry import Box
+from struck_ros.ops.colour import cell_features
+from struck_ros.ops.correlate import correlate
+from struck_ros.ops.crop import crop
+from struck_ros.ops.heat import box_sums
+from struck_ros.ops.integrals import Boxes, Layout, box_features
+from struck_ros.ops.kernels import Expansion
+from struck_ros.ops.later import Later
+from struck_ros.ops.votes import Ballot, sample_votes, window_votes
+from struck_ros.ops.warps import Warps, warp_features
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    Network = Callable[[Tensor], list[Tensor]]
+
+
+class Described(NamedTuple):
+    patch: np.ndarray
+    features: np.ndarray
+    on_device: Any = None  # the features again, for `correlate` and `votes`, if a GPU made them
+
+
+class Ops:
+    """Ask for all targets' results before taking one, and change no argument in between.
+
+    The CPU does each job when its result is taken, on that thread. A GPU does all at the first.
+    """
+
+    def __init__(self, device: str = "cpu", placement: str = "all on the CPU") -> None:
+        self.device = device  # torch's name for it
+        self.placement = placement  # what runs where, for users
+
+    def describe(
+        self, frame: np.ndarray, region: Box, size: tuple[int, int], table: np.ndarray, gain: float
+    ) -> Later[Described]:
+        """A region's `crop`, and its `cell_features` times the gain."""
+
+        def result() -> Described:
+            patch = crop(frame, region, size)
+            features = cell_features(patch, table)
+            features *= np.float32(gain)
+            return Described(patch, features)
+
+        return result
+
+    def correlate(self, features: Any, weights: np.ndarray) -> Later[np.ndarray]:
+        return lambda: correlate(features, weights)
+
+    def votes(self, features: Any, window: tuple[int, int], ballot: Ballot) -> Later[np.ndarray]:
+        return lambda: window_votes(features, window, ballot)
+
+    def warp_votes(self, warps: Warps, gain: float, ballot: Ballot) -> Later[np.ndarray]:
+        """The votes for each warp's HOG times the gain."""
+        return lambda: sample_votes(gain * warp_features(warps.patches()), ballot)
+
+    def box_scores(
+        self, boxes: Boxes, layouts: Sequence[Layout], model: Expansion
+    ) -> Later[np.ndarray]:
+        """There is a layout of features for each of the model's kernels."""
+        return lambda: model.scores([box_features(boxes, each) for each in layouts])
+
+    def heat_sums(self, heat: Tensor, boxes: np.ndarray) -> Later[tuple[np.ndarray, np.ndarray]]:
+        """The heat map as an array, and its `box_sums`."""
+        fetched = self.fetch(heat)
+        return lambda: (array := fetched(), box_sums(array, boxes))
+
+    def fetch(self, tensor: Tensor) -> Later[np.ndarray]:
+        return lambda: tensor.cpu().numpy()
+
+    def upload(self, array: np.ndarray) -> Tensor:
+        import torch
+
+        return torch.from_numpy(array).to(self.device)
+
+    def prepare(self, network: Network) -> Network:
+        """For a network that will run on many batches of one picture size, with fixed weights."""
+        return network
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Around all work with the device. Raises MemoryError if it is full."""
+        yield

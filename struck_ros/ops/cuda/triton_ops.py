@@ -1,0 +1,145 @@
+"""What trackers ask of a device, as batches of Triton kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from struck_ros.geometry import Box
+from struck_ros.ops.cpu import Described
+from struck_ros.ops.cuda.batches import Batches
+from struck_ros.ops.cuda.cells import cell_features
+from struck_ros.ops.cuda.correlate import correlate
+from struck_ros.ops.cuda.heat import box_sums
+from struck_ros.ops.cuda.integrals import box_features, corner_table, integrals
+from struck_ros.ops.cuda.kernels import expansion
+from struck_ros.ops.cuda.packing import joined, padded, search_region
+from struck_ros.ops.cuda.torch_ops import TorchOps
+from struck_ros.ops.cuda.votes import votes
+from struck_ros.ops.cuda.warp import warp
+from struck_ros.ops.integrals import Boxes, Layout, each_box
+from struck_ros.ops.kernels import Expansion
+from struck_ros.ops.later import Later
+from struck_ros.ops.votes import Ballot
+from struck_ros.ops.warps import SIDE, Warps
+
+
+class TritonOps(TorchOps):
+    """Each public method files a job, and the private one after it runs a batch of them."""
+
+    def __init__(self, device: str, placement: str) -> None:
+        super().__init__(device, placement)
+        self._ask = Batches(self).add
+        self._tables: dict[int, tuple[np.ndarray, Tensor]] = {}  # by the array's id
+
+    def describe(
+        self, frame: np.ndarray, region: Box, size: tuple[int, int], table: np.ndarray, gain: float
+    ) -> Later[Described]:
+        if id(table) not in self._tables:
+            self._tables[id(table)] = table, self.upload(table)
+        shared = size, id(table), gain
+        later = self._ask(self._describe, shared, *search_region(frame, region, size), shared)
+
+        def described() -> Described:
+            (patch, features), (_, on_device) = later()
+            return Described(patch, features, on_device)
+
+        return described
+
+    def _describe(
+        self, images: Sequence[np.ndarray], matrices: Sequence[np.ndarray], shared: Sequence[Any]
+    ) -> list[Tensor]:
+        size, table, gain = shared[0]
+        pixels, sources = map(self.upload, joined(images))
+        patches = warp(pixels, sources, self._stack(matrices), size)
+        return [patches, cell_features(patches, gain, self._tables[table][1])]
+
+    def correlate(self, features: Any, weights: np.ndarray) -> Later[np.ndarray]:
+        later = self._ask(self._correlate, (features.shape, weights.shape), features, weights)
+        return lambda: later().arrays[0]
+
+    def _correlate(self, maps: Sequence[Any], weights: Sequence[np.ndarray]) -> list[Tensor]:
+        return [correlate(self._stack(maps), self._stack(weights))]
+
+    def votes(self, features: Any, window: tuple[int, int], ballot: Ballot) -> Later[np.ndarray]:
+        kind = features.shape, window, ballot.features.shape
+        later = self._ask(self._votes, kind, features, window, ballot)
+        return lambda: later().arrays[0]
+
+    def _votes(
+        self, maps: Sequence[Any], windows: Sequence[tuple[int, int]], ballots: Sequence[Ballot]
+    ) -> list[Tensor]:
+        return [votes(self._stack(maps), windows[0], self._forests(ballots))]
+
+    def warp_votes(self, warps: Warps, gain: float, ballot: Ballot) -> Later[np.ndarray]:
+        kind = len(warps.matrices), gain, ballot.features.shape
+        later = self._ask(self._warp_votes, kind, *warps, gain, ballot)
+        return lambda: later().arrays[0].ravel()
+
+    def _warp_votes(
+        self,
+        greys: Sequence[np.ndarray],
+        matrices: Sequence[np.ndarray],
+        gains: Sequence[float],
+        ballots: Sequence[Ballot],
+    ) -> list[Tensor]:
+        (pixels, sources), count = joined(greys), len(matrices[0])
+        uploaded = self.upload(pixels), self.upload(sources.repeat(count, axis=0))
+        patches = warp(*uploaded, self._stack(matrices).flatten(0, 1), (SIDE, SIDE))
+        samples = cell_features(patches, gains[0]).view(len(greys), count, 1, -1)
+        return [votes(samples, (1, 1), self._forests(ballots))]
+
+    def box_scores(
+        self, boxes: Boxes, layouts: Sequence[Layout], model: Expansion
+    ) -> Later[np.ndarray]:
+        kind = tuple(model.kernels), tuple(map(type, layouts))
+        later = self._ask(self._box_scores, kind, boxes, layouts, model)
+        return lambda: later().arrays[0][: boxes.runs[:, 2].sum()]
+
+    def _box_scores(
+        self,
+        boxes: Sequence[Boxes],
+        layouts: Sequence[Sequence[Layout]],
+        models: Sequence[Expansion],
+    ) -> list[Tensor]:
+        greys = self._stack([np.pad(each.grey, (1, 0)) for each in boxes])
+        width, scores = greys.shape[2], []
+        origins = self._stack([np.dot((width, 1), each_box(each.runs)) for each in boxes])
+        vectors = self._stack([each.vectors for each in models])
+        betas = self._stack([each.betas for each in models])
+        for kernel, own in zip(models[0].kernels, zip(*layouts, strict=True), strict=True):
+            tables = zip(*(corner_table(each, width) for each in own), strict=True)
+            samples = box_features(integrals(greys, own[0]), origins, *map(self._stack, tables))
+            scores.append(expansion(kernel, samples, vectors, betas))
+        return [torch.stack(scores).mean(dim=0)]
+
+    def heat_sums(self, heat: Tensor, boxes: np.ndarray) -> Later[tuple[np.ndarray, np.ndarray]]:
+        later = self._ask(self._heat_sums, (heat.shape, boxes.shape), heat, boxes)
+        return lambda: (later().arrays[0], later().arrays[1])
+
+    def _heat_sums(self, heats: Sequence[Tensor], boxes: Sequence[np.ndarray]) -> list[Tensor]:
+        return [stack := self._stack(heats), box_sums(stack, self._stack(boxes))]
+
+    def fetch(self, tensor: Tensor) -> Later[np.ndarray]:
+        later = self._ask(self._fetch, tensor.shape, tensor)
+        return lambda: later().arrays[0]
+
+    def _fetch(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return [self._stack(tensors)]
+
+    def _forests(self, ballots: Sequence[Ballot]) -> list[Tensor]:
+        """Only as many nodes as the largest tree uses."""
+        nodes = max(each.children.max() for each in ballots) + 2
+        fields = zip(*ballots, strict=True)
+        return [self._stack([each[:, :nodes] for each in field]) for field in fields]
+
+    def _stack(self, items: Sequence[Any]) -> Tensor:
+        """Arrays, which may differ in size, or tensors on the device."""
+        if all(isinstance(each, np.ndarray) for each in items):
+            return self.upload(padded(items))
+        tensors = [torch.as_tensor(each, device=self.device) for each in items]
+        return torch.stack(tensors).contiguous()
