@@ -57,7 +57,7 @@ setup(
         "threadpoolctl",
     ],
     extras_require={
-        "convnet": ["timm>=1.0.9", "torch>=2.6", "torchvision"],
+        "convnet": ["huggingface_hub", "timm>=1.0.9", "torch>=2.6", "torchvision"],
         "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
         # got10k, which the metrics are checked against, needs six and does not say so.

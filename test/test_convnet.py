@@ -104,3 +104,10 @@ def test_offline_with_no_weights_says_how_to_get_them(tmp_path):
     assert "https://huggingface.co/timm/resnet18.tv_in1k" in result.stderr
     assert "Traceback" not in result.stderr
     assert not list(tmp_path.glob("*.mp4"))
+
+
+def test_weights_that_were_downloaded_need_no_network(monkeypatch):
+    expected = boxes()
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it used the network"))
+    monkeypatch.setattr("timm.models._hub.hf_hub_download", None)
+    assert boxes() == expected

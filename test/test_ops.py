@@ -1,5 +1,9 @@
 """The operations on the CPU. `test_devices` has those that also have a CUDA form."""
 
+import os
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -60,3 +64,14 @@ def test_a_histogram_projects_back_onto_its_own_colours():
     patch[:, 4:8], patch[:, 8:] = (200, 0, 0), (0, 0, 200)
     shares = histogram(patch, np.float32([[0, 1, 3], [0, 1, 3]]))
     assert back_project(patch, shares).tolist() == [[0, 0.25, 0.75]] * 2
+
+
+def test_a_full_disk_does_not_stop_the_compiler(tmp_path):
+    code = """
+import resource, numpy
+from struck_ros.ops.peaks import peaks
+resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+assert peaks(numpy.float32([[0, 1, 0]]), 1, 1, 1) == [(0, 1)]
+"""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", code], env=environment).returncode == 0

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 
 from struck_ros.features import View
 from struck_ros.features.convnet import ConvNet
@@ -79,13 +80,15 @@ def _load(settings: ConvNet) -> Any:
     try:
         if not timm.is_model(name):
             raise RuntimeError("unknown name")
-        timm.get_pretrained_cfg(name)
+        hub_id = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
     except RuntimeError as error:
         raise ValueError(f"backbone {name!r} is not a timm model ({error})") from error
     if file and not file.is_file():
         raise FileNotFoundError(f"the weights file {file} does not exist")
+    # The hub client would ask the network first, and a robot's may take long to say no.
+    source = file or (hub_id and try_to_load_from_cache(hub_id, "model.safetensors"))
     try:
-        overlay = {"file": str(file)} if file else None
+        overlay = {"file": str(source)} if isinstance(source, str | Path) else None
         return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
     except Exception as error:  # The hub client, safetensors and torch share no narrower type.
         cause = shorten(f"{type(error).__name__}: {error}", 160)

@@ -21,4 +21,15 @@ def jit(function: Function) -> Function:
     # Raised when neither the install nor the home folder is writable: each process then compiles.
     with suppress(RuntimeError):
         compiled.enable_caching()
+        compiled._cache.save_overload = _if_there_is_room(compiled._cache.save_overload)
     return cast(Function, compiled)
+
+
+def _if_there_is_room(save: Callable[..., None]) -> Callable[..., None]:
+    """A full disk must not stop the tracking."""
+
+    def tolerant(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    return tolerant
