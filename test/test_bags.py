@@ -86,6 +86,17 @@ def test_a_split_bag_is_the_same_however_it_is_given(storage, compression, caplo
     assert "no readable metadata.yaml" in caplog.text
 
 
+@pytest.mark.parametrize("folder", ["run", "run_2026_05_01-10_00_00"])
+def test_the_parts_of_a_lyrical_bag_begin_with_their_number(folder):
+    files = [
+        file.rename(file.with_name(f"{number}_run_2026_05_01-10_{number:02}_{11 - number:02}.mcap"))
+        for number, file in enumerate(write_split_bag(folder))
+    ]
+    Path(folder, "metadata.yaml").unlink()
+    for path in (folder, files[3]):
+        assert_has_frames(path)
+
+
 @pytest.mark.parametrize("compression", [None, "BZ2", "LZ4"])
 def test_ros1_bags(compression):
     assert_has_frames(write_ros1_bag("old.bag", camera(), compression))
@@ -118,14 +129,27 @@ def test_a_humble_bag_has_no_definitions():
     assert_has_frames("run")
 
 
-def test_a_file_from_the_mcap_library_with_unknown_types_on_other_topics():
+# The encodings that `ros2 bag record` gives a type whose definition it cannot find.
+@pytest.mark.parametrize("encoding", ["unknown", ""])
+def test_a_database_with_undefined_types(encoding):
+    boxes = ("/boxes", EPOCH, composing.detections(header(0), {}))
+    write_bag("run", [*camera(), boxes], "SQLITE3")
+    for kind in (DETECTIONS, IMAGE):
+        with sqlite3.connect("run/run.db3") as database:
+            change = "SET encoding = ?, encoded_message_definition = '' WHERE topic_type = ?"
+            database.execute(f"UPDATE message_definitions {change}", (encoding, kind))
+        assert_has_frames("run")
+
+
+@pytest.mark.parametrize("encoding", ["ros2msg", "unknown", ""])
+def test_a_file_from_the_mcap_library_with_unknown_types_on_other_topics(encoding):
     mcap = pytest.importorskip("mcap.writer")
     with Path("run.mcap").open("wb") as file:
         writer = mcap.Writer(file, compression=mcap.CompressionType.LZ4, chunk_size=100_000)
         writer.start("ros2")
         definition = standard_types().generate_msgdef(IMAGE, ros_version=2)[0].encode()
         image = writer.register_schema(IMAGE, "ros2msg", definition)
-        custom = writer.register_schema("acme/msg/Odd", "ros2msg", b"gone/Missing ??? field")
+        custom = writer.register_schema("acme/msg/Odd", encoding, b"gone/Missing ??? field")
         images = writer.register_channel("/image", "cdr", image)
         odd = writer.register_channel("/odd", "cdr", custom)
         for _, logged, message in camera():
@@ -133,6 +157,19 @@ def test_a_file_from_the_mcap_library_with_unknown_types_on_other_topics():
             writer.add_message(images, logged, composing.serialised(message), logged)
         writer.finish()
     assert_has_frames("run.mcap")
+
+
+@pytest.mark.parametrize(
+    ("image", "codec", "format"),
+    [
+        (IMAGES[0], "png", "bgr8; png compressed bgr8"),
+        (IMAGES[0].astype(np.uint16), "png", "bgr16; png compressed bgr16"),
+        (IMAGES[0][..., 0].astype(np.uint16), "png", "mono16; png compressed "),
+        (IMAGES[0].astype(np.uint16), "jpeg", "bgr8; jpeg compressed bgr8"),
+    ],
+)
+def test_a_compressed_image_names_its_pixels_for_image_transport(image, codec, format):
+    assert composing.compressed_image(header(0), image, codec).format == format
 
 
 def test_the_image_topic_is_found_or_the_choices_are_listed():

@@ -52,12 +52,16 @@ def raw_image(header: Any, image: np.ndarray) -> Any:
     return create(IMAGE, header, height, width, encoding, 0, len(data) // height, data)
 
 
-def compressed_image(header: Any, image: np.ndarray, format: str) -> Any:
-    """`format` is png or jpeg."""
-    if format == "png" and image.dtype not in (np.uint8, np.uint16):
+def compressed_image(header: Any, image: np.ndarray, codec: str) -> Any:
+    """`codec` is png or jpeg."""
+    if codec == "png" and image.dtype not in (np.uint8, np.uint16):
         raise ValueError(f"PNG cannot hold {image.dtype} pixels; write raw images")
-    pixels = to_bgr8(image) if format == "jpeg" and image.dtype != np.uint8 else image
-    return create(COMPRESSED_IMAGE, header, format, cv2.imencode(f".{format}", pixels)[1].ravel())
+    pixels = to_bgr8(image) if codec == "jpeg" and image.dtype != np.uint8 else image
+    # image_transport takes a format that names only the codec for 8-bit pixels.
+    is_grey = np.atleast_3d(pixels).shape[2] == 1
+    encoding = f"{'mono' if is_grey else 'bgr'}{8 * pixels.itemsize}"
+    format = f"{encoding}; {codec} compressed {'' if is_grey else encoding}"
+    return create(COMPRESSED_IMAGE, header, format, cv2.imencode(f".{codec}", pixels)[1].ravel())
 
 
 def detections(header: Any, targets: Mapping[str, tuple[Box, float]]) -> Any:

@@ -13,6 +13,7 @@ from natsort import natsorted
 METADATA = "metadata.yaml"
 
 _DATA_FILE = re.compile(r"(?P<stem>[^.].*)(?P<kind>\.mcap|\.db3|\.bag)(?P<zstd>\.zstd)?", re.I)
+_TIME = r"_\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d"  # as `ros2 bag record` puts it in names
 
 
 class Topic(NamedTuple):
@@ -67,8 +68,10 @@ def find_bag(path: Path) -> BagFiles:
 
 
 def _recorders_files(folder: Path) -> list[Path]:
-    """`ros2 bag record` names its files after their folder."""
-    pattern = rf"{re.escape(folder.resolve().name)}(_\d+)?\.(mcap|db3)(\.zstd)?"
+    """`ros2 bag record` names its files after their folder: run_0, or from Lyrical 0_run_TIME."""
+    name = folder.resolve().name
+    old, new = re.escape(name), re.escape(re.sub(f"{_TIME}$", "", name))
+    pattern = rf"({old}(_\d+)?|\d+_{new}{_TIME})\.(mcap|db3)(\.zstd)?"
     files = [file for file in data_files(folder) if re.fullmatch(pattern, file.name)]
     return _in_split_order(files) or (files if len(files) == 1 and _part(files[0]) < 0 else [])
 
@@ -80,7 +83,8 @@ def _in_split_order(files: list[Path]) -> list[Path]:
 
 
 def _part(file: Path) -> int:
-    match = re.search(r"_(\d+)\.\D\w+(\.zstd)?$", file.name)
+    end = r"\.\D\w+(\.zstd)?$"
+    match = re.match(rf"(\d+)_.+{_TIME}{end}", file.name) or re.search(rf"_(\d+){end}", file.name)
     return int(match[1]) if match else -1
 
 

@@ -8,7 +8,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +19,7 @@ from rosbags.interfaces import Connection, MessageDefinitionFormat
 from struck_ros.sources.bags.cut_mcap import CutMcap, is_cut_short
 from struck_ros.sources.bags.finding import METADATA, BagFiles, Topic, storage_kind
 from struck_ros.sources.bags.message_types import recorded_types, standard_types
+from struck_ros.sources.bags.undefined_types import undefined_types_hidden
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -121,7 +122,10 @@ def _opened(file: Path) -> Iterator[Any]:
             if kind == ".mcap" and is_cut_short(plain):
                 _log.warning("%s was cut short; using the messages that are whole", file)
                 path = CutMcap(plain)
-            with rosbag1.Reader(path) if kind == ".bag" else rosbag2.Reader(path) as reader:
+            reader = rosbag1.Reader(path) if kind == ".bag" else rosbag2.Reader(path)
+            with ExitStack() as opened:
+                with undefined_types_hidden():
+                    opened.enter_context(reader)
                 yield reader
         except (PermissionError, MemoryError):
             raise
