@@ -8,6 +8,7 @@ import pytest
 from struck_ros.sources.datasets import find_items
 from struck_ros.sources.folder import list_images
 from struck_ros.sources.ground_truth import format_boxes, read_boxes
+from struck_ros.sources.messages import decode
 from struck_ros.sources.opening import open_source
 from struck_ros.sources.otb import read_sequences
 from struck_ros.sources.pixels import decode_compressed, decode_raw
@@ -86,6 +87,21 @@ def test_agrees_with_cv_bridge(encoding, channels):
 def test_broken_images_are_named(change, fault):
     with pytest.raises(ValueError, match=fault):
         decode_raw(SimpleNamespace(**vars(message(BGR, "bgr8")) | change))
+
+
+@pytest.mark.parametrize(
+    ("format", "stored", "expected"),
+    [
+        ("png", FLAT, FLAT),
+        ("rgb8; png compressed bgr8", FLAT, FLAT),
+        ("bgr8; png compressed rgb8", FLAT[..., ::-1], FLAT),
+        ("bayer_rggb8; png compressed ", np.tile(np.uint8([[40, 120], [120, 200]]), (3, 4)), FLAT),
+        ("bayer_rggb8; png compressed mono8", FLAT[..., 0], FLAT[..., :1]),
+    ],
+)
+def test_the_format_of_a_compressed_image_says_what_it_stores(format, stored, expected):
+    image = decode(SimpleNamespace(format=format, data=cv2.imencode(".png", stored)[1]))
+    np.testing.assert_array_equal(np.atleast_3d(image), expected)
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff\xd8 not a JPEG"])

@@ -24,8 +24,9 @@ def seconds(stamp: Any) -> float:
 
 def decode(message: Any) -> np.ndarray:
     """The pixels of an `Image` or a `CompressedImage`."""
-    is_raw = hasattr(message, "encoding")
-    return checked_frame(decode_raw(message) if is_raw else decode_compressed(message.data))
+    if hasattr(message, "encoding"):
+        return checked_frame(decode_raw(message))
+    return checked_frame(decode_compressed(message.data, message.format))
 
 
 def upright_box(bbox: Any) -> Box:

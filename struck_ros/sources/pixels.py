@@ -45,8 +45,11 @@ def decode_raw(message: Any) -> np.ndarray:
     return cv2.cvtColor(_pixels(message, "u1", 1, message.height // 2), _PLANAR_YUV[encoding])
 
 
-def decode_compressed(data: Any) -> np.ndarray:
-    """A grey or BGR array from the bytes of a JPEG, PNG or other image file."""
+def decode_compressed(data: Any, format: str = "") -> np.ndarray:
+    """A grey or BGR array from the bytes of a JPEG, PNG or other image file.
+
+    A `CompressedImage`'s format may name the original encoding, and then the one that is stored.
+    """
     flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
@@ -54,6 +57,11 @@ def decode_compressed(data: Any) -> np.ndarray:
         image = None
     if image is None:
         raise ValueError("the compressed image is broken or of an unknown format")
+    if image.ndim == 3 and " compressed rgb" in format:
+        return image[..., ::-1]
+    mosaic = re.fullmatch(rf"bayer_({'|'.join(_BAYER)})\d+; \w+ compressed ?", format)
+    if mosaic and image.ndim == 2 and image.dtype.kind == "u":
+        return cv2.cvtColor(image, _BAYER[mosaic[1]])
     return image
 
 
