@@ -13,7 +13,7 @@ import yaml
 from struck_ros.options import describe
 from struck_ros.ros.launching import launch_arguments, node_parameters, programs
 from struck_ros.ros.options import NodeOptions
-from struck_ros.ros.transport import profile_variables
+from struck_ros.ros.transport import keep_to_this_machine, profile_variables
 from struck_ros.trackers.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
@@ -88,6 +88,15 @@ def test_the_large_image_profile_yields_to_the_users_own_transport():
         {"ROS_LOCALHOST_ONLY": "1"},
     ):
         assert profile_variables(prefixes | own) == {}
+
+
+@pytest.mark.parametrize(("release", "only"), [("humble", "1"), ("jazzy", None)])
+def test_the_demo_stays_on_this_machine_in_each_releases_way(release, only):
+    environment = {"ROS_DISTRO": release, "ROS_STATIC_PEERS": "localhost"}
+    keep_to_this_machine(environment)
+    assert environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert environment.get("ROS_LOCALHOST_ONLY") == only
+    assert "ROS_STATIC_PEERS" not in environment
 
 
 def test_the_demo_launch_file_gives_boxes():

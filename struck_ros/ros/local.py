@@ -13,13 +13,13 @@ from typing import Any
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from struck_ros.ros.transport import use_large_image_profile
+from struck_ros.ros.transport import keep_to_this_machine, use_large_image_profile
 
 
 @contextmanager
 def local_ros(name: str) -> Iterator[str]:
     """Start rclpy, and give a namespace that no other run has."""
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    keep_to_this_machine(os.environ)
     use_large_image_profile()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     try:

@@ -1,11 +1,11 @@
-"""Give our own publishers of images the room that Fast DDS does not give by default."""
+"""The environment for DDS: room for our own images, and discovery on this machine alone."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 
 # Fast DDS 3 reads the first, Fast DDS 2 the second.
@@ -20,6 +20,13 @@ def use_large_image_profile() -> None:
     """Call before `rclpy.init`."""
     if _SHARED_MEMORY.is_dir() and shutil.disk_usage(_SHARED_MEMORY).free >= _ROOM:
         os.environ.update(profile_variables(os.environ))
+
+
+def keep_to_this_machine(environment: MutableMapping[str, str]) -> None:
+    environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    environment.pop("ROS_STATIC_PEERS", None)
+    if environment.get("ROS_DISTRO") == "humble":  # It has only this, which later ones warn of.
+        environment["ROS_LOCALHOST_ONLY"] = "1"
 
 
 def profile_variables(environment: Mapping[str, str]) -> dict[str, str]:
