@@ -10,11 +10,12 @@ from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.publisher import Publisher, PublisherEventCallbacks
+from rclpy.publisher import Publisher
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from std_srvs.srv import Trigger
 
 from struck_ros.errors import cause
+from struck_ros.ros.events import PublisherEventCallbacks
 
 _REQUEST_DEPTH = 100
 _WARNING_INTERVAL = 10.0  # seconds

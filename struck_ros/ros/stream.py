@@ -14,9 +14,9 @@ from rclpy.qos import (
     qos_check_compatible,
 )
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from rclpy.subscription import SubscriptionEventCallbacks
 
 from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.events import SubscriptionEventCallbacks
 
 _DEPTH = 10  # Room for a burst while the executor is busy; messages leave it at once.
 _MATCH_INTERVAL = 0.2  # seconds
