@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -41,18 +42,17 @@ class Locator:
         self._lens_fault = self._depth_fault = ""
         self._offered = self._paired = 0  # frames, since the last diagnosis
         self._stamp = 0.0
-        self._changed = threading.Condition()  # guards the next two
+        self._lock = threading.Lock()  # guards the next two
         self._pairing = Pairing()
-        self._stopping = False
+        self._job: Future[None] | None = None
 
         self._bearings = endpoints.publisher(Detection3DArray, "~/bearings")
         self._places = endpoints.publisher(Detection3DArray, "~/tracks_3d")
         self._frames = endpoints.publisher(TFMessage, "/tf", _TF_DEPTH)
         self._infos = Stream(endpoints, CameraInfo, camera_info_topic(node), self._on_info)
         self._depths = Stream(endpoints, Image, "depth", self._on_depth)
-        self._thread = threading.Thread(target=self._run, name="depth", daemon=True)
-        self._thread.start()
-        endpoints.on_close(self._stop)
+        self._reader = ThreadPoolExecutor(1, "depth")
+        endpoints.on_close(self._reader.shutdown)
 
     def offer(self, frame: Decoded, targets: list[Seen]) -> None:
         """Publish a frame's bearings now, and its positions once its depth is here."""
@@ -70,12 +70,12 @@ class Locator:
         if self._bearings.get_subscription_count():
             rays = (Placed(target, lens.direction(target.box)) for target in targets)
             self._bearings.publish(places_message(header, filter(_is_finite, rays)))
-        with self._changed:
+        with self._lock:
             self._offered, self._stamp = self._offered + 1, frame.arrival.stamp
             if self._stamp:
                 self._pairing.append(Sightings(header, self._stamp, size, lens, targets))
             if self._pairing.depths.frames:
-                self._changed.notify()
+                self._schedule()
 
     def diagnose(self) -> DiagnosticStatus:
         depths, has_bearings = self._pairing.depths.frames, self._info and not self._lens_fault
@@ -111,29 +111,26 @@ class Locator:
         self._info = message
 
     def _on_depth(self, message: Image) -> None:
-        with self._changed:
+        with self._lock:
             self._pairing.depths.append(Arrival.of(message))
-            self._changed.notify()
+            self._schedule()
 
-    def _stop(self) -> None:
-        with self._changed:
-            self._stopping = True
-            self._changed.notify()
-        self._thread.join()
+    def _schedule(self) -> None:
+        # A job that has yet to start will take the newest pair, so none need queue behind it.
+        if not self._job or self._job.running() or self._job.done():
+            self._job = self._reader.submit(self._locate)
 
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                while not (pair := self._pairing.take(self._settings.options.depth_tolerance)):
-                    if self._stopping:
-                        return
-                    self._changed.wait()
-            self._turns.give_way()
-            try:
-                self._depth_fault = self._publish(*pair)
-            except Exception as error:  # No one depth image may stop the thread.
-                self._depth_fault = cause(error)
-            self._paired += 1
+    def _locate(self) -> None:
+        with self._lock:
+            pair = self._pairing.take(self._settings.options.depth_tolerance)
+        if not pair:
+            return
+        self._turns.give_way()
+        try:
+            self._depth_fault = self._publish(*pair)
+        except Exception as error:  # The executor would keep it silent.
+            self._depth_fault = cause(error)
+        self._paired += 1
 
     def _publish(self, frame: Sightings, depth: Arrival) -> str:
         """Returns what is missing from what it published, if anything."""

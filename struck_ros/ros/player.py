@@ -144,17 +144,14 @@ class Player(Node):
         if self._recording:
             self._recording.write_serialised(self._tracks, DETECTIONS, self._simulated.now(), data)
 
-    def _wait(self, condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
+    def _wait(self, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
         """Keep the clock and the recording going until the condition holds, or time is up."""
         deadline = time.monotonic() + seconds
         rclpy.spin_once(self, timeout_sec=0)
-        while not condition():
-            if time.monotonic() > deadline:
-                return False
+        while not condition() and time.monotonic() <= deadline:
             if self._sent and time.monotonic() - self._ticked > _TICK:
                 self._tick()
             rclpy.spin_once(self, timeout_sec=_TICK / 5)
-        return True
 
     def _tick(self) -> None:
         self._ticked = time.monotonic()
