@@ -20,8 +20,8 @@ from samples import (  # noqa: F401
     write_images,
 )
 
-from struck_ros.cli.labelling import KeyFrame
 from struck_ros.cli.selecting import Selector
+from struck_ros.cli.window import KeyFrame
 from struck_ros.geometry import overlap
 from struck_ros.sources import Frame
 

@@ -245,7 +245,7 @@ def test_a_stopped_evaluation_resumes():
     outcomes.close()
     resumed = list(run_jobs(jobs, 1, 1, Path("cache")))
     assert [each.was_cached for each in resumed] == [True, False, False]
-    np.testing.assert_array_equal(resumed[0].run.boxes, first.run.boxes)
+    np.testing.assert_array_equal(resumed[0].value.boxes, first.value.boxes)
     for file in Path("cache").iterdir():
         file.write_bytes(file.read_bytes()[:50])
     assert not any(each.was_cached or each.fault for each in run_jobs(jobs, 1, 1, Path("cache")))

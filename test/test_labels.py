@@ -27,7 +27,8 @@ from samples import (  # noqa: F401
     write_small_sequence,
 )
 
-from struck_ros.cli.labelling import ABSENT, KeyFrame, Labeller
+from struck_ros.cli.labelling import ABSENT, Labeller
+from struck_ros.cli.window import KeyFrame
 from struck_ros.sources import Frame
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.detections import read_detections
@@ -35,7 +36,8 @@ from struck_ros.sources.bags.finding import Topic
 from struck_ros.sources.bags.message_types import DETECTIONS
 from struck_ros.sources.datasets import Selection, find_items, read_item
 from struck_ros.sources.footage import Stretch
-from struck_ros.sources.stamped import LABEL_COLUMNS, csv_text, frames_of, label_row, read_stamped
+from struck_ros.sources.recordings import frames_of
+from struck_ros.sources.stamped import LABEL_COLUMNS, csv_text, label_row, read_stamped
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

@@ -9,8 +9,9 @@ import click
 import numpy as np
 
 from struck_ros.cli.common import PATH, overwrite_option, source_options, with_progress
-from struck_ros.cli.labelling import KeyFrame, Labeller, require_display, show
+from struck_ros.cli.labelling import Labeller
 from struck_ros.cli.outputs import refuse_clashes
+from struck_ros.cli.window import KeyFrame, require_display, show
 from struck_ros.files import whole_file
 from struck_ros.sources import Frame
 from struck_ros.sources.footage import Footage, Stretch

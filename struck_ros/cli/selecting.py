@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from struck_ros.cli.labelling import QUIT, KeyFrame, Window, show
+from struck_ros.cli.window import QUIT, KeyFrame, Window, show
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 

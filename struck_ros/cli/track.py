@@ -19,9 +19,9 @@ from struck_ros.cli.common import (
     tracker_options,
     with_progress,
 )
-from struck_ros.cli.labelling import require_display
 from struck_ros.cli.outputs import refuse_clashes, video_file
 from struck_ros.cli.selecting import select_boxes
+from struck_ros.cli.window import require_display
 from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box, as_box

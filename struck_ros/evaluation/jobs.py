@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from struck_ros.evaluation.contenders import Contender, Entrant
-from struck_ros.evaluation.pool import Pool, file_versions
+from struck_ros.evaluation.pool import Done, Pool, file_versions
 from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.restarts import run_with_restarts
 from struck_ros.evaluation.runs import Run, run_tracker, scored_truth
@@ -28,24 +28,17 @@ class Job(NamedTuple):
     restarts: bool = False  # after each failure
 
 
-class Outcome(NamedTuple):
-    run: Run | None
-    was_cached: bool = False
-    fault: str = ""  # why there is no run
-    warnings: tuple[str, ...] = ()
-
-
 def run_jobs(
     jobs: Sequence[Job], processes: int, threads: int, cache_folder: Path | None, cluster: str = ""
-) -> Iterator[Outcome]:
-    """The outcomes in the order of the jobs. `threads` is per process."""
+) -> Iterator[Done]:
+    """Each job's `Run`, in order. `threads` is per process."""
     contents = cache(_content)
 
     def depends_on(job: Job) -> object:
         return job.entrant.identity(), threads, contents(job.sequence), job.start, job.restarts
 
     pool = Pool(processes, threads, cache_folder, cluster)
-    return (Outcome(*done) for done in pool.map(partial(_run, threads), jobs, depends_on))
+    return pool.map(partial(_run, threads), jobs, depends_on)
 
 
 def _run(threads: int, job: Job) -> Run:

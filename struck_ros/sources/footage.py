@@ -62,7 +62,10 @@ class Timeline(NamedTuple):
 
 @dataclass(frozen=True)
 class Footage(ABC):
-    """A `Source` on disk. It holds nothing open, so it can be sent to another process."""
+    """Frames on disk, decoded one at a time. Iterating again starts again.
+
+    It holds nothing open, so it can be sent to another process.
+    """
 
     files: list[Path]
     stretch: Stretch = field(default=WHOLE, kw_only=True)

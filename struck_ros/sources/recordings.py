@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from struck_ros.sources.bags.message_types import DETECTIONS
 from struck_ros.sources.bags.reading import named_topic
 from struck_ros.sources.footage import USUAL_RATE, WHOLE, Footage, Timeline
 from struck_ros.sources.sequence import LabelledSequence
-from struck_ros.sources.stamped import StampedBoxes, frames_of
+from struck_ros.sources.stamped import StampedBoxes
 
 _WRITTEN_TOLERANCE = 0.001  # seconds; a stamp further from any frame was rounded or is another's
 _log = logging.getLogger(__name__)
@@ -106,6 +107,23 @@ def _matched_frames(rows: StampedBoxes, timeline: Timeline, is_whole: bool) -> n
     if is_written and (counts > 1).any():
         raise ValueError(f"a target has two rows for stamp {stamps[found[counts.argmax()]]:.6f}")
     return indices
+
+
+def frames_of(stamps: np.ndarray, frames: np.ndarray, tolerance: float) -> np.ndarray:
+    """The index of each stamp's frame, or -1. Equal stamps go to equal frames in their order."""
+    order = np.argsort(frames, kind="stable")
+    ordered = frames[order]
+    after = np.searchsorted(ordered, stamps).clip(max=len(frames) - 1)
+    before = np.searchsorted(ordered, ordered[(after - 1).clip(min=0)])
+    is_before = abs(ordered[before] - stamps) <= abs(ordered[after] - stamps)
+    found, taken = np.full(len(stamps), -1), defaultdict[int, int](int)
+    for row, nearest in enumerate(np.where(is_before, before, after).tolist()):
+        if abs(ordered[nearest] - stamps[row]) <= tolerance:
+            place = nearest + taken[nearest]
+            is_repeat = place < len(frames) and ordered[place] == ordered[nearest]
+            found[row] = order[place if is_repeat else nearest]
+            taken[nearest] += 1
+    return found
 
 
 def frame_interval(timeline: Timeline) -> float:

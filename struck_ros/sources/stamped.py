@@ -154,20 +154,3 @@ def _figures(row: dict[str, str]) -> list[float]:
     if len(set(map(math.isnan, box))) > 1 or min(box[2:]) < 0 <= max(box):
         raise ValueError("a box needs x, y and a size that is not negative, or four empty cells")
     return [stamp, *box, number("confidence")]
-
-
-def frames_of(stamps: np.ndarray, frames: np.ndarray, tolerance: float) -> np.ndarray:
-    """The index of each stamp's frame, or -1. Equal stamps go to equal frames in their order."""
-    order = np.argsort(frames, kind="stable")
-    ordered = frames[order]
-    after = np.searchsorted(ordered, stamps).clip(max=len(frames) - 1)
-    before = np.searchsorted(ordered, ordered[(after - 1).clip(min=0)])
-    is_before = abs(ordered[before] - stamps) <= abs(ordered[after] - stamps)
-    found, taken = np.full(len(stamps), -1), defaultdict[int, int](int)
-    for row, nearest in enumerate(np.where(is_before, before, after).tolist()):
-        if abs(ordered[nearest] - stamps[row]) <= tolerance:
-            place = nearest + taken[nearest]
-            is_repeat = place < len(frames) and ordered[place] == ordered[nearest]
-            found[row] = order[place if is_repeat else nearest]
-            taken[nearest] += 1
-    return found
