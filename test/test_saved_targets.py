@@ -1,4 +1,5 @@
 import json
+from zipfile import ZipFile
 
 import cv2
 import numpy as np
@@ -77,6 +78,15 @@ def test_a_damaged_file_is_refused_and_changes_nothing(saved, tmp_path):
     assert targets.estimates == before
 
 
+def test_the_contents_count_and_not_the_name(saved, tmp_path):
+    (tmp_path / "renamed.csv").write_bytes(saved.read_bytes())
+    assert MultiTracker().load(tmp_path / "renamed.csv") == ["1"]
+    with ZipFile(tmp_path / "site.npz", "w") as foreign:
+        foreign.writestr("index", "<html>")
+    with pytest.raises(ValueError, match="is not saved targets"):
+        MultiTracker().load(tmp_path / "site.npz")
+
+
 @pytest.mark.parametrize(
     ("change", "fault"),
     [
@@ -84,6 +94,7 @@ def test_a_damaged_file_is_refused_and_changes_nothing(saved, tmp_path):
         (lambda index, arrays: arrays.update(picture0=np.array([{}])), "damaged.*allow_pickle"),
         (lambda index, arrays: arrays.update(picture0=np.zeros(3)), "not a colour picture"),
         (lambda index, arrays: index["targets"][0].update(photos=[]), "0 photos"),
+        (lambda index, arrays: index.update(frame_size=[np.inf, 1]), "damaged"),
         (lambda index, arrays: index["targets"][0].update(box=[0, 0, np.nan, 5]), "has the box"),
     ],
 )

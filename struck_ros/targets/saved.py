@@ -6,13 +6,12 @@ It holds pictures instead of weights, so any tracker of any later release can le
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box, as_box, shape_fault, trackable_part
@@ -22,7 +21,6 @@ VERSION = 1
 MAX_BYTES = 2**30  # unpacked; a target takes under 2 MB
 
 _MAX_SIDE = 2**15  # pixels
-_DAMAGE = BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError
 
 
 class Memory(NamedTuple):
@@ -57,14 +55,13 @@ def write(path: Path, saved: Saved) -> None:
 def read(path: Path) -> Saved:
     with path.open("rb") as file:
         try:
-            if sum(each.file_size for each in ZipFile(file).infolist()) > MAX_BYTES:
+            arrays: Any = NpzFile(file, allow_pickle=False)
+            if sum(each.file_size for each in arrays.zip.infolist()) > MAX_BYTES:
                 raise ValueError(f"it holds more than {MAX_BYTES // 2**20} MB")
-            file.seek(0)
-            arrays = np.load(file, allow_pickle=False)
             index = json.loads(arrays["index"].item())
             if index["version"] == VERSION:
                 return _saved(index, arrays)
-        except (*_DAMAGE, OSError) as error:
+        except Exception as error:  # zipfile, numpy and json each fail in many ways.
             raise ValueError(f"{path} is damaged, or is not saved targets ({error})") from error
     raise ValueError(f"{path} has format version {index['version']}; this release reads {VERSION}")
 
