@@ -43,11 +43,13 @@ def write_all(folder: Path, texts: Iterable[tuple[Path, str]]) -> None:
 @contextmanager
 def drafts_in(folder: Path) -> Iterator[Path]:
     """A passing folder on the same disk, from which a move is all or nothing."""
-    folder.mkdir(parents=True, exist_ok=True)
+    drafts = None
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".struck-", dir=folder) as drafts:
             yield Path(drafts)
     except OSError as error:
-        if error.errno in _NO_ROOM:
+        # Once the drafts are begun, any other error may be about an input.
+        if drafts is None or error.errno in _NO_ROOM:
             raise OSError(f"cannot write to {folder}: {error.strerror}") from error
         raise

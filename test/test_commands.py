@@ -100,6 +100,23 @@ def test_a_video_that_does_not_fit_on_the_disk_is_an_error(folder, tmp_path):
     assert not (tmp_path / name).exists()
 
 
+def test_a_full_disk_under_standard_output_is_one_plain_error(folder, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "struck_ros", "track", folder, "--box", BOX]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1
+    assert result.stderr == "Error: cannot write to standard output: No space left on device\n"
+
+
+def test_system_errors_are_given_in_words(folder, tmp_path):
+    (tmp_path / "file").touch()
+    track = "track", folder, "--box", BOX
+    assert "Error: absent: No such file" in struck(*track, "--load-targets", "absent", exit_code=1)
+    assert "cannot write to" in struck(*track, "--output", "file/in/boxes.csv", exit_code=1)
+    assert "is a file" in struck("eval", folder, "--output", "file", exit_code=2)
+
+
 @needs_csrt
 def test_eval_scores_beside_csrt(folder, tmp_path):
     table = struck("eval", "data", "--tracker", "Struck", "--tracker", "csrt", "--output", "out")

@@ -73,7 +73,11 @@ from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
 @click.option("--jobs", type=click.IntRange(min=1), help="Processes.  [default: all cores]")
 @click.option("--cluster", default="", metavar="ADDRESS", help="A Dask scheduler to run on.")
 @click.option("--cache/--no-cache", default=True, help="Reuse runs with the same settings.")
-@click.option("--output", type=PATH, help="A folder for the report, the scores and the boxes.")
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for the report, the scores and the boxes.",
+)
 @overwrite_option
 @tracker_options("tracker")
 def evaluate(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
-from struck_ros.errors import USER_ERRORS
+from struck_ros.errors import USER_ERRORS, cause
 
 # Each is the name of a module and of its function. Only the one in use is imported.
 _MODULES = {
@@ -40,9 +41,26 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly, as `struck track | head` should
         except USER_ERRORS as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(_output_fault() or _in_words(error)) from error
         finally:
             signal.signal(signal.SIGTERM, before)
+
+
+def _output_fault() -> str:
+    """Why standard output cannot be written, if it cannot."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again at exit, and print its own error
+        return f"cannot write to standard output: {error.strerror}"
+    return ""
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return cause(error)
 
 
 @click.group(cls=_Commands)
