@@ -144,6 +144,23 @@ def test_what_track_wrote_can_be_scored_and_is_what_eval_finds():
     assert (found["tracks"]["dropped_share"], found["tracks"]["latency_ms"]) == (0, 0)
 
 
+@pytest.mark.parametrize(
+    ("column", "cell", "expected"),
+    [
+        ("note", "", set()),
+        ("state", "lost", {"lost_share"}),
+        ("confidence", 0.9, {"mean_confidence", "claimed_while_absent"}),
+    ],
+)
+def test_results_get_no_figure_for_a_column_that_they_lack(column, cell, expected):
+    write_small_sequence("Walk", np.vstack([SMALL_TRUTH[:20], np.zeros((10, 4))]))
+    rows = ([*label_row(index / 30, "1", box), cell] for index, box in enumerate(SMALL_TRUTH))
+    Path("other.csv").write_text(csv_text([[*LABEL_COLUMNS, column], *rows]))
+    found = scores("Walk", "--results", "other.csv")["trackers"]["other"]
+    beliefs = "mean_confidence", "claimed_while_absent", "lost_share", "lost_while_good"
+    assert set(found) & {*beliefs, "lost_in_time"} == expected
+
+
 def test_dropped_frames_and_latency_count_against_a_recorded_node():
     write_labelled_bag("run")
     day = 86_400 * 10**9

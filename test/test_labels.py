@@ -36,6 +36,7 @@ from struck_ros.sources.bags.finding import Topic
 from struck_ros.sources.bags.message_types import DETECTIONS
 from struck_ros.sources.datasets import Selection, find_items, read_item
 from struck_ros.sources.footage import Stretch
+from struck_ros.sources.ground_truth import read_boxes
 from struck_ros.sources.recordings import frames_of
 from struck_ros.sources.stamped import LABEL_COLUMNS, csv_text, label_row, read_stamped
 
@@ -164,6 +165,27 @@ def test_one_id_spelt_two_ways_is_refused():
     Path("labels.csv").write_text("stamp,id,x,y,w,h\n0,cup,1,2,3,4\n1,Cup,1,2,3,4\n")
     with pytest.raises(ValueError, match="'cup' and 'Cup'"):
         read_stamped(Path("labels.csv"))
+
+
+def test_an_id_in_another_encoding_is_refused():
+    Path("labels.csv").write_text("stamp,id,x,y,w,h\n0,é,1,2,3,4\n1,è,1,2,3,4\n", "cp1252")
+    with pytest.raises(ValueError, match=r"line 2.*UTF-8"):
+        read_stamped(Path("labels.csv"))
+
+
+@pytest.mark.parametrize(
+    "names", ["top,left,height,width", "# y x h w", "y [px], x [px], h [px], w [px]"]
+)
+def test_a_header_gives_the_order_of_a_line(names):
+    Path("boxes.txt").write_text(f"{names}\n2,1,40,30\n")
+    assert read_boxes(Path("boxes.txt")).tolist() == [[0, 1, 30, 40]]
+
+
+@pytest.mark.parametrize("names", ["left,top,right,bottom", "cx,cy,w,h", "x_center y_center w h"])
+def test_a_header_of_corners_or_centres_is_refused(names):
+    Path("boxes.txt").write_text(f"{names}\n2,1,40,30\n")
+    with pytest.raises(ValueError, match="must be x, y, width, height"):
+        read_boxes(Path("boxes.txt"))
 
 
 def test_any_id_survives_a_round_trip_as_text():

@@ -12,7 +12,6 @@ from struck_ros.evaluation.metrics import PRECISION_PIXELS, overlaps, precision_
 from struck_ros.evaluation.restarts import accuracy
 from struck_ros.evaluation.runs import Run, pooled
 from struck_ros.sources.sequence import LabelledSequence
-from struck_ros.trackers.confidence import State
 
 Figures = dict[str, Any]
 Scored = tuple[LabelledSequence, Sequence[Run]]
@@ -103,13 +102,16 @@ def _beliefs(scored: Sequence[Scored]) -> Figures:
     for sequence, runs in scored:
         absent = sequence.labelled & ~sequence.present
         for run in runs:
-            if run.confidence is not None and run.states is not None:
-                is_lost, fit = run.states == State.LOST.value, overlaps(run.boxes, run.truth)
-                beliefs.append(Beliefs(fit, absent[-len(fit) :], run.confidence, is_lost))
+            if run.states is not None:
+                lost.append(run.lost[run.states != ""])
+            if run.confidence is not None:
+                fit = overlaps(run.boxes, run.truth)
+                beliefs.append(Beliefs(fit, absent[-len(fit) :], run.confidence, run.lost))
                 confidences.append(run.confidence[~np.isnan(run.confidence)])
-                lost.append(is_lost[run.states != ""])
-    found = {"mean_confidence": mean_of(confidences), "lost_share": mean_of(lost)}
-    return found | honesty(beliefs) if beliefs else found
+    found = honesty(beliefs) if beliefs else {}
+    if not lost:
+        found |= {"lost_while_good": None, "lost_in_time": None}
+    return {"mean_confidence": mean_of(confidences), "lost_share": mean_of(lost), **found}
 
 
 def _speed(runs: Sequence[Run]) -> Figures:

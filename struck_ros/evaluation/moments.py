@@ -11,7 +11,6 @@ import numpy as np
 from struck_ros.evaluation.metrics import overlaps, spans
 from struck_ros.evaluation.runs import Run
 from struck_ros.geometry import overlap
-from struck_ros.trackers.confidence import State
 
 FAILURE, LOST, DISAGREEMENT = "failure", "lost", "disagreement"
 APART = 0.1  # Boxes that overlap by less are on different things.
@@ -39,10 +38,7 @@ def find_moments(runs: Mapping[str, Run]) -> list[Moment]:
             stretches = spans(frame_overlaps(run)[measured] < APART)
             failures = [(int(measured[first]), int(measured[last])) for first, last in stretches]
         moments += [Moment(FAILURE, (name,), *span) for span in failures]
-        if run.states is not None:
-            moments += [
-                Moment(LOST, (name,), *span) for span in spans(run.states == State.LOST.value)
-            ]
+        moments += [Moment(LOST, (name,), *span) for span in spans(run.lost)]
     for (one, first), (other, second) in combinations(runs.items(), 2):
         apart = overlap(first.boxes, second.boxes) < APART
         moments += [Moment(DISAGREEMENT, (one, other), *span) for span in spans(apart)]

@@ -128,7 +128,15 @@ def _stamped_run(file: Path, sequence: LabelledSequence) -> Run:
     if (matched := np.count_nonzero(indices >= 0)) < count:
         _log.warning("%s has rows for %d of %d frames; the rest are misses", file, matched, count)
     boxes, confidence, states = rows.taken(rows_by_frame(indices, count))
-    return Run(boxes, scored_truth(sequence), 0.0, np.empty(0), confidence, states)
+    # Without these columns, a tracker would seem never to claim a box, and never to be lost.
+    return Run(
+        boxes,
+        scored_truth(sequence),
+        0.0,
+        np.empty(0),
+        None if np.isnan(confidence).all() else confidence,
+        states if (states != "").any() else None,
+    )
 
 
 def _line_by_line_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:

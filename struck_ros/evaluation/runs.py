@@ -13,6 +13,7 @@ from struck_ros.evaluation.metrics import precision, success_auc
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.trackers.confidence import State
 
 
 class Restarts(NamedTuple):
@@ -39,6 +40,13 @@ class Run(NamedTuple):
     states: np.ndarray | None = None  # as text; empty on frames with none
     restarts: Restarts | None = None
     delivery: Delivery | None = None
+
+    @property
+    def lost(self) -> np.ndarray:
+        """Whether the tracker said so, on each frame."""
+        if self.states is None:
+            return np.zeros(len(self.boxes), bool)
+        return self.states == State.LOST.value
 
 
 class Score(NamedTuple):

@@ -14,7 +14,6 @@ from struck_ros.evaluation.metrics import DISTANCE_THRESHOLDS, OVERLAP_THRESHOLD
 from struck_ros.evaluation.moments import frame_overlaps
 from struck_ros.evaluation.runs import Run
 from struck_ros.sources.sequence import LabelledSequence
-from struck_ros.trackers.confidence import State
 
 Colours = Mapping[str, str]  # by tracker
 
@@ -62,9 +61,8 @@ def time_plot(sequence: LabelledSequence, runs: Mapping[str, Run], colours: Colo
         if has_labels:
             panels[0].plot(times, frame_overlaps(run), style, color=colour, lw=1, markersize=4)
         if run.confidence is not None:
-            lost = run.states == State.LOST.value
             panels[-1].plot(times, run.confidence, color=colour, lw=1)
-            panels[-1].fill_between(times, 0, lost, step="mid", color=colour, alpha=0.15, lw=0)
+        panels[-1].fill_between(times, 0, run.lost, step="mid", color=colour, alpha=0.15, lw=0)
     for axes, label in zip(panels[::-1], ("confidence", "overlap"), strict=False):
         _finish(axes).set_ylabel(label)
     panels[-1].set_xlabel("seconds after the source's first frame")

@@ -13,6 +13,9 @@ from struck_ros.sources.stamped import read_lines, without_empty
 OTB_ORIGIN = 1  # the number of the top-left pixel
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+_DECORATION = re.compile(r"^[#%]+|^b?box_|^bb_|[(\[].*")  # of a column's name
+_INITIALS = {"left": "x", "top": "y", "right": "x", "bottom": "y"}
+_CENTRE = re.compile(r"(c|cent(er|re))_?[xy]|[xy]_?(c|cent(er|re))")
 
 
 def read_rows(path: Path, widths: tuple[int, ...] = (4,)) -> list[list[float]]:
@@ -84,7 +87,12 @@ def _box_of(row: list[float]) -> list[float]:
 
 def _column_order(path: Path, cells: list[str]) -> str:
     """The initials of a header's columns, or nothing for any other line."""
-    initials = "".join(cell[0] for cell in cells).lower()
-    if sorted(initials) == sorted("xyxy"):
-        raise ValueError(f"{path} has columns {', '.join(cells)}; they must be x, y, width, height")
+    names = [name for cell in cells if (name := _DECORATION.sub("", cell.lower()))]
+    initials = "".join(_INITIALS.get(name, name[0]) for name in names)
+    is_centred = len(names) == 4 and any(map(_CENTRE.fullmatch, names))
+    if is_centred or sorted(initials) == sorted("xyxy"):
+        raise ValueError(
+            f"{path} has columns {', '.join(names)}; they must be x, y, width, height, "
+            "with x and y at the top left"
+        )
     return initials if sorted(initials) == sorted("xywh") else ""

@@ -97,6 +97,8 @@ def read_stamped(path: Path) -> dict[str, StampedBoxes]:
             if any(cells[len(names) :]):
                 raise ValueError(f"it has {len(cells)} cells for {len(names)} columns")
             row = defaultdict(str, zip(names, cells, strict=False))
+            if "\N{REPLACEMENT CHARACTER}" in row["id"]:
+                raise ValueError("its id is not UTF-8 text; save the file as UTF-8")
             rows[id := row["id"].removeprefix("'") or FIRST_ID].append(_figures(row))
             states[id].append(_STATES.get(row["state"].lower(), ""))
         except ValueError as error:
