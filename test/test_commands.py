@@ -151,6 +151,13 @@ def test_eval_reports_a_bad_sequence_and_scores_the_rest(folder):
     assert "mean of 1" in output
 
 
+def test_paper_names_a_bad_sequence_before_it_runs_any(folder):
+    (write_sequence(folder.with_name("Bad")) / "img" / "20.jpg").unlink()
+    output = struck("paper", "struck-2", "data", exit_code=1)
+    assert "20 boxes for 19 images" in output
+    assert "runs on" not in output
+
+
 def test_csrt_without_contrib_says_what_to_install(folder, monkeypatch):
     monkeypatch.delattr(cv2, "TrackerCSRT", raising=False)
     assert "opencv-contrib-python" in struck("eval", folder, "--tracker", "csrt", exit_code=1)

@@ -24,7 +24,9 @@ from struck_ros.cli.common import (
 )
 from struck_ros.cli.evaluating import (
     Starts,
+    items_in,
     new_pool,
+    print_warnings,
     raise_if_skipped,
     read_sequences,
     run_entrants,
@@ -41,7 +43,7 @@ from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
 from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, score_files
 from struck_ros.sources.absences import with_absences
-from struck_ros.sources.datasets import Selection, find_items
+from struck_ros.sources.datasets import Selection
 from struck_ros.sources.footage import Stretch
 from struck_ros.sources.opening import source_base
 from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
@@ -103,7 +105,7 @@ def evaluate(
     context = click.get_current_context()
     is_named = context.get_parameter_source("trackers") is not ParameterSource.DEFAULT
     names = list(dict.fromkeys(known_name(n, NAMES) for n in trackers if is_named or not results))
-    items = list(dict.fromkeys(item.resolve() for root in datasets for item in find_items(root)))
+    items = items_in(datasets)
     selection = _selection(len(items), topic, Stretch(start, end), labels, box)
     others = _other_trackers(results, names, len(items) == 1)
     if output:
@@ -124,8 +126,7 @@ def evaluate(
     evaluation.runs = {name: {} for name in (*names, *others)}
     _read_results(evaluation, others, starts, protocol == VOT)
     run_entrants(evaluation, entrants, starts, pool, protocol == VOT, jobs)
-    for warning in dict.fromkeys(evaluation.warnings):
-        click.echo(f"Warning: {warning}", err=True)
+    print_warnings(evaluation)
     if evaluation.sequences:
         _print(summary := evaluation.summary())
         if output:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.pool import Pool
 from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.summary import Evaluation
-from struck_ros.sources.datasets import Selection
+from struck_ros.sources.datasets import Selection, find_items
 
 Starts = dict[str, list[Start]]  # by sequence
 
@@ -25,6 +26,10 @@ Starts = dict[str, list[Start]]  # by sequence
 def new_pool(processes: int | None = None, cache: bool = True, cluster: str = "") -> Pool:
     folder = platformdirs.user_cache_path("struck_ros") if cache else None
     return Pool(processes or joblib.cpu_count(), 1, folder, cluster)
+
+
+def items_in(datasets: Iterable[Path]) -> list[Path]:
+    return list(dict.fromkeys(item.resolve() for root in datasets for item in find_items(root)))
 
 
 def read_sequences(
@@ -66,6 +71,11 @@ def run_entrants(
         )
     method = f"{len(work)} runs on {pool.threads} thread(s) each, {cached} of them from the cache"
     click.echo(method, err=True)
+
+
+def print_warnings(evaluation: Evaluation) -> None:
+    for warning in dict.fromkeys(evaluation.warnings):
+        click.echo(f"Warning: {warning}", err=True)
 
 
 def raise_if_skipped(evaluation: Evaluation) -> None:

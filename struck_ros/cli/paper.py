@@ -8,14 +8,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from struck_ros.cli.common import PATH, overwrite_option, print_table, tracker_options
-from struck_ros.cli.evaluating import new_pool, raise_if_skipped, read_sequences, run_entrants
+from struck_ros.cli.evaluating import (
+    items_in,
+    new_pool,
+    print_warnings,
+    raise_if_skipped,
+    read_sequences,
+    run_entrants,
+)
 from struck_ros.evaluation.contenders import Entrant
 from struck_ros.evaluation.protocols import PROTOCOLS
 from struck_ros.evaluation.summary import Evaluation
 from struck_ros.files import refuse_existing, whole_file
 from struck_ros.options import TrackerOptions
 from struck_ros.papers import forests, tables
-from struck_ros.sources.datasets import Selection, find_items
+from struck_ros.sources.datasets import Selection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,8 +63,8 @@ def paper(
     if not datasets:
         raise click.UsageError(f"{experiment} needs a DATASET, such as a folder of OTB sequences")
     table, evaluation, pool = tables.TABLES[experiment], Evaluation({}), new_pool()
-    items = [item.resolve() for root in datasets for item in find_items(root)]
-    read_sequences(evaluation, list(dict.fromkeys(items)), Selection(), pool)
+    read_sequences(evaluation, items_in(datasets), Selection(), pool)
+    raise_if_skipped(evaluation)  # before hours of runs that would give no table
     entrants, summaries = [Entrant(TrackerOptions(name, **options)) for name in table.trackers], {}
     for protocol in protocols or table.protocols:
         evaluation.runs = {name: {} for name in table.trackers}
@@ -65,6 +72,7 @@ def paper(
         run_entrants(evaluation, entrants, starts, pool)
         raise_if_skipped(evaluation)
         summaries[protocol] = evaluation.summary()
+    print_warnings(evaluation)
     print_table(["subset", "tracker"], tables.headings(summaries), tables.rows(table, summaries))
     if experiment == _TREES:
         headings = ["mean depth", "greatest", "ms to grow", "accuracy"]
@@ -74,5 +82,5 @@ def paper(
 def _show(headings: list[str], rows: list[list[str]], figure: Figure, picture: Path) -> None:
     print_table(["classifier"], headings, rows)
     with whole_file(picture, overwrite=True) as draft:
-        figure.savefig(draft)
+        figure.savefig(draft, format=picture.suffix[1:] or "png")  # or it would add a suffix
     click.echo(f"Wrote {picture}", err=True)
