@@ -100,6 +100,23 @@ def test_a_video_that_does_not_fit_on_the_disk_is_an_error(folder, tmp_path):
     assert not (tmp_path / name).exists()
 
 
+def test_a_full_disk_under_standard_output_is_one_plain_error(folder, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "struck_ros", "track", folder, "--box", BOX]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1
+    assert result.stderr == "Error: cannot write to standard output: No space left on device\n"
+
+
+def test_system_errors_are_given_in_words(folder, tmp_path):
+    (tmp_path / "file").touch()
+    track = "track", folder, "--box", BOX
+    assert "Error: absent: No such file" in struck(*track, "--load-targets", "absent", exit_code=1)
+    assert "cannot write to" in struck(*track, "--output", "file/in/boxes.csv", exit_code=1)
+    assert "is a file" in struck("eval", folder, "--output", "file", exit_code=2)
+
+
 @needs_csrt
 def test_eval_scores_beside_csrt(folder, tmp_path):
     table = struck("eval", "data", "--tracker", "Struck", "--tracker", "csrt", "--output", "out")
@@ -132,6 +149,13 @@ def test_eval_reports_a_bad_sequence_and_scores_the_rest(folder):
     output = struck("eval", "data", exit_code=1)
     assert "20 boxes for 19 images" in output
     assert "mean of 1" in output
+
+
+def test_paper_names_a_bad_sequence_before_it_runs_any(folder):
+    (write_sequence(folder.with_name("Bad")) / "img" / "20.jpg").unlink()
+    output = struck("paper", "struck-2", "data", exit_code=1)
+    assert "20 boxes for 19 images" in output
+    assert "runs on" not in output
 
 
 def test_csrt_without_contrib_says_what_to_install(folder, monkeypatch):
