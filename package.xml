@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>struck_ros</name>
-  <version>0.0.0</version>
+  <version>0.1.0</version>
   <description>Mark any object in a camera image and follow it, learning its look as it goes.</description>
   <maintainer email="maintainers@struck-ros.example">struck_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -29,7 +29,7 @@ ROS_WHEELS = [
 
 setup(
     name="struck_ros",
-    version="0.0.0",
+    version="0.1.0",
     description="Mark any object in a camera image and follow it, learning its look as it goes.",
     license="Apache-2.0",
     packages=find_packages(include=["struck_ros", "struck_ros.*"]),
@@ -42,6 +42,7 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
+        "apsw",
         "click",
         "jinja2",
         "joblib>=1.4",

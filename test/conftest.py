@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from struck_ros.ros.transport import keep_to_this_machine
+
 # Before any ROS import, and inherited by the nodes that tests start.
-os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+keep_to_this_machine(os.environ)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
-os.environ.pop("ROS_STATIC_PEERS", None)
-if os.environ.get("ROS_DISTRO") == "humble":
-    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 # Kernels run on the CPU, in Triton's interpreter, unless `scripts/gpu` has turned that off.
 os.environ.setdefault("TRITON_INTERPRET", "1")

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from struck_ros.evaluation.metrics import precision, success_auc
+from struck_ros.evaluation.figures import figures
+from struck_ros.evaluation.metrics import precision_curve, success_auc
 from struck_ros.evaluation.protocols import later_starts, shifted_starts
-from struck_ros.evaluation.runs import Run, score
+from struck_ros.evaluation.runs import Run
 from struck_ros.geometry import overlap
 
 
@@ -20,7 +23,13 @@ def test_scores_by_hand():
     boxes = np.array([[0, 0, 60, 60], [20, 0, 60, 60], [100, 0, 60, 60], [0, 0, 60, 60]])
     # Overlaps of 1, 0.5 and 0 are above 20, 10 and none of the 21 thresholds.
     assert success_auc(boxes, truth) == pytest.approx(30 / 63)
-    assert precision(boxes, truth) == pytest.approx(2 / 3)
+    assert precision_curve(boxes, truth)[20] == pytest.approx(2 / 3)
+
+
+def score(runs_by_sequence):
+    sequence = SimpleNamespace(labelled=np.True_, present=np.True_)
+    found = figures([(sequence, runs) for runs in runs_by_sequence])
+    return found["success_auc"], found["precision"], found["ms_per_frame"]
 
 
 def test_each_target_weighs_the_same_and_each_frames_time():

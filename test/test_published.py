@@ -61,7 +61,7 @@ def test_awkward_boxes_and_frames_stay_in_bounds(name, box):
     ("name", "fault"),
     [
         ("struck-haar:budgit=5", "unknown setting 'budgit'; choose from features"),
-        ("struck-haar:budget=many", "budget takes a value like 100"),
+        ("struck-haar:budget=many", "budget must be a whole number"),
         ("struck-haar:c=nan", "c must be from"),
         ("struck-haar:kernel=chi2", "cannot take haar"),
         ("mklHGHI:kernel=linear", "as many kernels"),

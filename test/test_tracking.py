@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from struck_ros import Box, MultiTracker, State, create_tracker
-from struck_ros.evaluation.runs import run_tracker, score
+from struck_ros.evaluation.figures import figures
+from struck_ros.evaluation.runs import run_tracker
 from struck_ros.geometry import overlap
 from struck_ros.sources.otb import read_sequences
 from struck_ros.sources.scene import Scene
@@ -54,9 +55,9 @@ def test_the_box_takes_the_size_at_which_the_target_comes_back(seed):
 def test_follows_real_footage(otb, tracker_name):
     [sequence] = read_sequences(otb / "Couple")
     run = run_tracker(create_tracker(tracker_name), sequence.frames, sequence.truth)
-    auc, precision, _ = score([[run]])
-    assert auc > 0.6
-    assert precision > 0.9
+    found = figures([(sequence, [run])])
+    assert found["success_auc"] > 0.6
+    assert found["precision"] > 0.9
 
 
 def test_the_same_seed_gives_the_same_boxes(tracker_name):

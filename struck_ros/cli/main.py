@@ -41,7 +41,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly, as `struck track | head` should
         except USER_ERRORS as error:
-            raise click.ClickException(_output_fault() or _in_words(error)) from error
+            raise click.ClickException(_output_fault() or cause(error)) from error
         finally:
             signal.signal(signal.SIGTERM, before)
 
@@ -55,12 +55,6 @@ def _output_fault() -> str:
             sys.stdout.close()  # or Python would try again at exit, and print its own error
         return f"cannot write to standard output: {error.strerror}"
     return ""
-
-
-def _in_words(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return cause(error)
 
 
 @click.group(cls=_Commands)

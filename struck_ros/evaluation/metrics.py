@@ -26,10 +26,6 @@ def success_auc(boxes: np.ndarray, truth: np.ndarray) -> float:
     return float(success_curve(boxes, truth).mean())
 
 
-def precision(boxes: np.ndarray, truth: np.ndarray) -> float:
-    return float(precision_curve(boxes, truth)[PRECISION_PIXELS])
-
-
 def overlaps(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Each frame's; NaN where it does not count."""
     return np.where(np.isnan(truth[:, 0]), np.nan, np.nan_to_num(overlap(boxes, truth)))

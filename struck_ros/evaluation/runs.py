@@ -1,4 +1,4 @@
-"""One run of a tracker, with no restarts, and the scores of several."""
+"""One run of a tracker, with no restarts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from struck_ros.evaluation.contenders import Contender, start
-from struck_ros.evaluation.metrics import precision, success_auc
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 from struck_ros.sources.sequence import LabelledSequence
@@ -49,12 +48,6 @@ class Run(NamedTuple):
         return self.states == State.LOST.value
 
 
-class Score(NamedTuple):
-    success_auc: float
-    precision: float
-    ms_per_frame: float
-
-
 def run_tracker(
     tracker: Contender, frames: Iterable[Frame], truth: np.ndarray, first_box: Box | None = None
 ) -> Run:
@@ -81,15 +74,3 @@ def scored_truth(sequence: LabelledSequence) -> np.ndarray:
 def pooled(runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
     """The boxes and the truth of all frames of the runs."""
     return np.concatenate([run.boxes for run in runs]), np.concatenate([run.truth for run in runs])
-
-
-def score(sequences: Iterable[Sequence[Run]]) -> Score:
-    """Each sequence weighs the same in the accuracy, and within it each frame of its runs."""
-    accuracies, times = [], []
-    for runs in sequences:
-        boxes, truth = pooled(runs)
-        accuracies.append((success_auc(boxes, truth), precision(boxes, truth)))
-        times += [run.frame_seconds for run in runs]
-    auc, within = np.mean(accuracies, axis=0).tolist()
-    seconds = np.concatenate(times)
-    return Score(auc, within, float(1000 * seconds.sum() / max(len(seconds), 1)))

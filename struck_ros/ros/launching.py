@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from struck_ros.options import describe
-from struck_ros.ros.options import NodeOptions, PlayerOptions, as_kind, typed
+from struck_ros.ros.options import NodeOptions, PlayerOptions, typed
+from struck_ros.values import as_kind
 
 # Each is a topic of the node and the name of the launch argument that moves it.
 _TOPICS = {

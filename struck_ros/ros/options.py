@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from struck_ros.errors import check_ranges
 from struck_ros.geometry import as_box, shape_fault
 from struck_ros.options import TrackerOptions, describe, option
 from struck_ros.sources.options import SourceOptions
+from struck_ros.values import as_kind, check_ranges
 
 # These can change while the node is configured; the rest are read when it configures.
 LIVE = (
@@ -34,9 +33,6 @@ RANGES: dict[str, tuple[float, float]] = {
     "depth_tolerance": (0.0, 0.5),
 }
 CHOICES = {"image_transport": ("raw", "compressed"), "calibration": ("auto", "raw", "rectified")}
-
-_KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
-_TRUTHS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
@@ -83,14 +79,6 @@ class PlayerOptions(SourceOptions):
 
 
 def typed(values: Mapping[str, Any], options: type = NodeOptions) -> dict[str, Any]:
-    """Each value in its parameter's type: 15 for 15.0, text for numbers, a YAML list for a box."""
+    """Each value in its parameter's type."""
     kinds: dict[str, type] = {name: type(default) for name, default, _ in describe(options)}
     return {name: as_kind(name, value, kinds[name]) for name, value in values.items()}
-
-
-def as_kind(name: str, value: Any, kind: type) -> Any:
-    text = ",".join(map(str, value)) if isinstance(value, list | array) else str(value)
-    try:
-        return _TRUTHS[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
-        raise ValueError(f"{name} must be {_KINDS[kind]}; got {value!r}") from None

@@ -117,7 +117,11 @@ class MultiTracker:
 
     def load(self, path: str | PathLike[str]) -> list[str]:
         """Look for saved targets in the frames to come. Returns their ids, which they take over."""
-        size, memories = saved.read(Path(path).expanduser())
+        return self.restore(saved.read(Path(path).expanduser()))
+
+    def restore(self, contents: saved.Saved) -> list[str]:
+        """As `load`, from a file that has been read."""
+        size, memories = contents
         self._check_room_for(memories)
         with self._ops.in_use():
             loaded = {id: self._phases.recall(memory) for id, memory in memories.items()}

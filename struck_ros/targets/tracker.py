@@ -41,10 +41,11 @@ class Tracker:
 
     def load(self, path: str | PathLike[str]) -> Estimate:
         """In place of `init`: look for a saved object in the frames to come."""
-        if (count := len(saved.read(Path(path).expanduser()).memories)) != 1:
+        contents = saved.read(Path(path).expanduser())
+        if (count := len(contents.memories)) != 1:
             raise ValueError(f"{path} holds {count} targets; load it into a MultiTracker")
         self.targets.clear()
-        self.targets.load(path)
+        self.targets.restore(contents)
         return self._newest()
 
     def _newest(self) -> Estimate:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from struck_ros.errors import check_ranges
 from struck_ros.features import FeatureType
 from struck_ros.features.convnet import Vgg16
 from struck_ros.features.poses import SMALL_FRAME, box_of, pose_of
@@ -18,6 +17,7 @@ from struck_ros.ops.cpu import Ops
 from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.published.forest_scorer import ForestScorer
+from struck_ros.values import check_ranges
 
 _MOVE_ABOVE, _RESIZE_ABOVE = 0.02, 0.25  # the ConvNet's confidence
 _SURE_VOTES = 0.6  # with which the forest may move the box by itself

@@ -11,6 +11,7 @@ from struck_ros.features.hog_colour import HogColour
 from struck_ros.trackers.published import ModelSettings
 from struck_ros.trackers.published.particles import PublishedParticles
 from struck_ros.trackers.published.struck import PublishedStruck
+from struck_ros.values import as_kind
 
 _FCNT = PublishedParticles(600, 10.0, 0.004, 0.0, convnet=True, forest_weight=0.0)
 
@@ -65,10 +66,5 @@ def changed(model: Any, changes: str) -> ModelSettings:
     for name, _, text in (each.partition("=") for each in re.findall(r"[^,;]+", changes.lower())):
         if (name := name.strip().replace("-", "_")) not in usual:
             raise ValueError(f"unknown setting {name!r}; choose from {', '.join(usual)}")
-        kind = type(usual[name])
-        try:
-            text = text.strip()
-            values[name] = {"true": True, "false": False}[text] if kind is bool else kind(text)
-        except (KeyError, ValueError):
-            raise ValueError(f"{name} takes a value like {usual[name]}; got {text!r}") from None
+        values[name] = as_kind(name, text.strip(), type(usual[name]))
     return replace(model, **values)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from struck_ros.errors import check_ranges
 from struck_ros.features import Extractor, FeatureType
 from struck_ros.features.boxwise import FEATURES, feature
 from struck_ros.geometry import Box, overlap
@@ -17,6 +16,7 @@ from struck_ros.ops.integrals import Boxes, Layout, Size, box_features, each_box
 from struck_ros.ops.kernels import CHI2, INTERSECTION, KERNELS, LINEAR, Expansion, Kernel
 from struck_ros.ops.later import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
+from struck_ros.values import check_ranges
 
 _RINGS, _ANGLES = 5, 16
 _MAX_NEGATIVE_OVERLAP = 0.5  # for the classification baseline
