@@ -148,7 +148,7 @@ def test_eval_reports_a_bad_sequence_and_scores_the_rest(folder):
     (write_sequence(folder.with_name("Bad")) / "img" / "20.jpg").unlink()
     output = struck("eval", "data", exit_code=1)
     assert "20 boxes for 19 images" in output
-    assert "mean of 1" in output
+    assert output.split()[output.split().index(folder.name) + 1] == "struck"
 
 
 def test_paper_names_a_bad_sequence_before_it_runs_any(folder):

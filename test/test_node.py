@@ -1,5 +1,7 @@
 """The installed node, over DDS."""
 
+import subprocess
+import sys
 from array import array
 from pathlib import Path
 
@@ -221,6 +223,14 @@ def test_the_demo_camera_feeds_the_node_with_the_shipped_parameters(client):
 def test_a_bad_parameter_ends_the_node_with_the_cause(client, parameter, fault):
     assert client.run("tracker_node", "-p", parameter).wait(PATIENCE) == 1
     assert fault in client.log.read_text()
+
+
+def test_help_and_a_misspelt_parameter_are_answered(client):
+    client.start(traker="hybrid", another_nodes="value", autostart=False)
+    assert "no parameter traker; did you mean tracker?" in client.log.read_text()
+    assert "another_nodes" not in client.log.read_text()
+    command = [sys.executable, "-m", "struck_ros.ros.node", "--help"]
+    assert b"--ros-args" in subprocess.check_output(command, timeout=PATIENCE)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 from struck_ros import Box, MultiTracker, State, create_tracker
 from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.runs import run_tracker
+from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.geometry import overlap
 from struck_ros.sources.otb import read_sequences
 from struck_ros.sources.scene import Scene
@@ -261,3 +262,23 @@ MultiTracker("hybrid")
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout == "struck ran\n"
     assert "pip install torch torchvision timm" in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "rule"),
+    [
+        (lambda features: features[1:], r"have the shape \(\d+, \d+, channels\)"),
+        (np.float64, "be float32"),
+        (np.asfortranarray, "be contiguous"),
+        (lambda features: features * np.nan, "be finite"),
+    ],
+)
+def test_a_feature_type_is_told_which_rule_it_breaks(monkeypatch, spoil, rule):
+    describe, scene = HogColourExtractor.describe, Scene()
+
+    def spoilt(*arguments):
+        return [each._replace(features=spoil(each.features)) for each in describe(*arguments)]
+
+    monkeypatch.setattr(HogColourExtractor, "describe", spoilt)
+    with pytest.raises(ValueError, match=rule):
+        create_tracker().init(scene.image(0), scene.box(0))

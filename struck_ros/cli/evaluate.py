@@ -189,7 +189,8 @@ def _print(summary: dict[str, Any]) -> None:
     ]
     total = f"{'all' if summary['protocol'] == VOT else 'mean of'} {len(sequences)}"
     means = [row(total, name, figures) for name, figures in trackers.items()]
-    print_table(["sequence", "tracker"], [each.heading for each in columns], [*rows, [], *means])
+    table = [*rows, [], *means] if len(sequences) > 1 else rows
+    print_table(["sequence", "tracker"], [each.heading for each in columns], table)
 
 
 def _save(

@@ -25,6 +25,19 @@ class View(NamedTuple):
         return self.features if self.on_device is None else self.on_device
 
 
+def check_cell_map(view: View) -> None:
+    """For cues that slide a window over the features. numba's own errors would not say why."""
+    features, shape = view.features, view.grid.extent[::-1]
+    rules = {
+        f"have the shape ({shape[0]}, {shape[1]}, channels)": features.shape[:-1] == shape,
+        "be float32": features.dtype == np.float32,
+        "be contiguous; see np.ascontiguousarray": features.flags.c_contiguous,
+        "be finite": np.isfinite(features).all(),
+    }
+    if broken := [rule for rule, holds in rules.items() if not holds]:
+        raise ValueError(f"a view's features must {' and '.join(broken)}")
+
+
 class Extractor(Protocol):
     """Shared by all targets on a stream."""
 

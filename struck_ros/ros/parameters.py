@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import (
@@ -33,7 +34,15 @@ def declare_options(node: Node, options: type[Options], read_only: bool = True) 
             raise ValueError(str(error)) from None
         if value is not None:  # An empty YAML list has no type, and so no value.
             values[name] = value
+    _warn_of_misspellings(node, [name for name, _, _ in describe(options)])
     return options(**typed(values, options))
+
+
+def _warn_of_misspellings(node: Node, names: list[str]) -> None:
+    """Only of near misses: a file's wildcard section may hold other nodes' parameters."""
+    for given in node._parameter_overrides.keys() - names:
+        for meant in get_close_matches(given.lower(), names, 1, 0.85):
+            node.get_logger().warning(f"There is no parameter {given}; did you mean {meant}?")
 
 
 class Parameters:

@@ -15,9 +15,16 @@ from rclpy.node import Node
 from struck_ros.errors import USER_ERRORS
 from struck_ros.ros.transport import use_large_image_profile
 
+_USAGE = """--ros-args [-r TOPIC:=NAME]... [-p PARAMETER:=VALUE]... [--params-file FILE]
+
+The topics and parameters are in docs/node.md, and the bag player's in docs/bags.md."""
+
 
 def spin(create: Callable[[], Node], run: Callable[[Any], None] | None = None) -> None:
     """Until Ctrl-C, or the end of `run`. Bad input ends it with one line that names the cause."""
+    if {"-h", "--help"} & set(sys.argv[1:2]):
+        print(f"Usage: {Path(sys.argv[0]).name} {_USAGE}")
+        return
     use_large_image_profile()
     rclpy.init(args=[*sys.argv, *_log_arguments()])
     node = None

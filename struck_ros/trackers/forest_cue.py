@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from struck_ros.features import Extractor, View
+from struck_ros.features import Extractor, View, check_cell_map
 from struck_ros.features.hog_colour import HogColour, window_patch
 from struck_ros.geometry import Box
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
@@ -57,6 +57,7 @@ class ForestCue:
     def __init__(
         self, settings: ForestCueSettings, view: View, ops: Ops, rng: np.random.Generator
     ) -> None:
+        check_cell_map(view)
         self._settings, self._ops, self._rng = settings, ops, rng
         grid = self._grid = view.grid
         is_background = grid.overlaps() < _MAX_NEGATIVE_OVERLAP

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from struck_ros.features import Extractor, View
+from struck_ros.features import Extractor, View, check_cell_map
 from struck_ros.features.hog_colour import HogColour, window_patch
 from struck_ros.geometry import Box
 from struck_ros.learners.larank import LaRank, LaRankSettings
@@ -35,6 +35,7 @@ class StruckCue:
     def __init__(
         self, settings: StruckSettings, view: View, ops: Ops, rng: np.random.Generator
     ) -> None:
+        check_cell_map(view)
         self._ops = ops
         grid = self._grid = view.grid
         window = (grid.rows, grid.columns, view.features.shape[2])
