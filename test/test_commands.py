@@ -148,7 +148,7 @@ def test_eval_reports_a_bad_sequence_and_scores_the_rest(folder):
     (write_sequence(folder.with_name("Bad")) / "img" / "20.jpg").unlink()
     output = struck("eval", "data", exit_code=1)
     assert "20 boxes for 19 images" in output
-    assert output.split()[output.split().index(folder.name) + 1] == "struck"
+    assert any(folder.name in row and "struck" in row for row in output.splitlines())
 
 
 def test_paper_names_a_bad_sequence_before_it_runs_any(folder):
@@ -166,7 +166,8 @@ def test_csrt_without_contrib_says_what_to_install(folder, monkeypatch):
 @needs_csrt
 def test_bench_has_a_row_per_case_and_tracker():
     table = struck("bench", "--tracker", "struck", "--tracker", "kcf", "--frames", 3, "--soak", 20)
-    rows = [line.split() for line in table.strip().splitlines()]
+    placement, *rows = (line.split() for line in table.strip().splitlines())
+    assert " ".join(placement) == "struck: all on the CPU"
     assert [row[2] for row in rows[2:10]] == ["struck", "kcf"] * 4
     assert all(float(row[-1]) > 0.7 for row in rows[2:10:2])
     assert [row[0] for row in (*rows[12:14], *rows[16:])] == ["struck", "kcf", "struck"]

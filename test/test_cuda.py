@@ -32,7 +32,7 @@ ON_A_GPU = os.environ["TRITON_INTERPRET"] != "1"
 
 
 @pytest.fixture
-def large_tiles(monkeypatch):
+def large_tiles(cuda, monkeypatch):
     """The interpreter's time goes by the number of programs. `test_devices` has the real tiles."""
     if not ON_A_GPU:
         for tile in ("warp._PIXELS", "cells._CELLS", "votes._WINDOWS", "correlate._WINDOWS"):
@@ -133,7 +133,7 @@ def test_a_full_gpu_splits_batches_refuses_new_targets_and_keeps_the_others(monk
 
 
 @pytest.fixture
-def as_if_with_a_gpu(monkeypatch):
+def as_if_with_a_gpu(cuda, monkeypatch):
     if not ON_A_GPU:
         gpu_ops = device._gpu_ops
         monkeypatch.setattr(device, "_is_interpreting", lambda: False)
