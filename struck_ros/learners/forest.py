@@ -55,6 +55,7 @@ class ObliqueForest:
 
     def fit(self, samples: Samples, only: Iterable[int] | None = None) -> None:
         """Grow the trees afresh: all, or those numbered in `only`."""
+        samples = _in_one_form(samples)
         for tree in range(self.settings.trees) if only is None else only:
             self.trees.children[tree] = LEAF
             self.trees.counts[tree] = self.trees.depths[tree] = 0
@@ -66,6 +67,7 @@ class ObliqueForest:
 
     def partial_fit(self, samples: Samples, only: Iterable[int] | None = None) -> None:
         """Update the planes and leaves with more samples. The trees keep their shape."""
+        samples = _in_one_form(samples)
         for tree in range(self.settings.trees) if only is None else only:
             train(self.trees, tree, samples, self._growth, np.empty((0, 0)))
 
@@ -77,3 +79,8 @@ class ObliqueForest:
         trees = self.trees
         shares = (trees.counts[..., label] / (trees.counts.sum(axis=2) + 1e-12)).astype(np.float32)
         return Ballot(trees.features, trees.planes, trees.children, shares)
+
+
+def _in_one_form(samples: Samples) -> Samples:
+    """The numba that suits Humble mixes up two compiled forms of `train` in one process."""
+    return Samples(*map(np.ascontiguousarray, samples, (np.float32, np.int64, np.float64)))
