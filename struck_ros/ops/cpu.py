@@ -16,6 +16,7 @@ from struck_ros.ops.heat import box_sums
 from struck_ros.ops.integrals import Boxes, Layout, box_features
 from struck_ros.ops.kernels import Expansion
 from struck_ros.ops.later import Later
+from struck_ros.ops.threads import one_blas_thread
 from struck_ros.ops.votes import Ballot, sample_votes, window_votes
 from struck_ros.ops.warps import Warps, warp_features
 
@@ -90,4 +91,5 @@ class Ops:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Around all work with the device. Raises MemoryError if it is full."""
-        yield
+        with one_blas_thread():
+            yield

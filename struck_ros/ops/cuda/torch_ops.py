@@ -37,7 +37,8 @@ class TorchOps(Ops):
     @contextmanager
     def in_use(self) -> Iterator[None]:
         try:
-            with torch.cuda.device(self._index):  # Triton and graphs use the current GPU.
+            # Triton and graphs use the current GPU.
+            with super().in_use(), torch.cuda.device(self._index):
                 yield
         except RuntimeError as error:
             if not any(sign in str(error) for sign in _SIGNS_OF_FULL):
