@@ -61,8 +61,9 @@ def box_features(boxes: Boxes, layout: Layout) -> np.ndarray:
     """A row per box."""
     if isinstance(layout, Histograms):
         return _histogram_features(boxes.grey, boxes.runs, layout.cells)
-    spare_rows = np.pad(boxes.grey, ((0, 1 + _LANES // boxes.grey.shape[1]), (0, 0)))
-    return _rectangle_features(cv2.integral(spare_rows), boxes.runs, *layout).T
+    spare_rows = 1 + _LANES // boxes.grey.shape[1]
+    padded = cv2.copyMakeBorder(boxes.grey, 0, spare_rows, 0, 0, cv2.BORDER_CONSTANT)
+    return _rectangle_features(cv2.integral(padded), boxes.runs, *layout).T
 
 
 def each_box(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,7 +45,9 @@ def _blas() -> ThreadpoolController:
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map`, on as many threads as OpenCV may use."""
-    threads = max(min(cv2.getNumThreads(), _MAX_THREADS, len(items) // _MIN_ITEMS), 1)
+    threads = min(cv2.getNumThreads(), _MAX_THREADS, len(items) // _MIN_ITEMS)
+    if threads < 2:
+        return [*map(function, items)]
     results: dict[int, Result] = {}
     waiting = enumerate(items)
 
