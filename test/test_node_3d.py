@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from node_client import PATIENCE, boxes, raw_image
+from node_client import PATIENCE, boxes, raw_image, values
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
@@ -113,6 +114,39 @@ def test_unusable_depth_gives_boxes_no_positions_and_the_cause(
     calibrate(node, infos, pole.camera_info())
     assert node.diagnosed(cause, THREE_D, meanwhile=show).level == DiagnosticStatus.WARN
     assert not any(each.detections for each in node.heard["tracks_3d"])
+
+
+def test_depth_that_the_transport_loses_is_named(client):
+    def show():
+        client.feed(small)
+        depths.publish(depth_of(small.shape[:2]))
+
+    def depth_of(shape):
+        depth = raw_image(np.full(shape, 2000, np.uint16), "16UC1")
+        depth.header = client.header
+        return depth
+
+    def lose_some():
+        with client.frozen():  # They overrun the default segment.
+            for _ in range(100):
+                depths.publish(depth_of(small.shape[:2]))
+        for _ in range(20):
+            show()
+
+    def has_depth():
+        show()
+        return client.heard["tracks_3d"]
+
+    small = FIRST[:60, :80]
+    depths = client.create_publisher(Image, "depth", qos_profile_sensor_data)
+    client.start()
+    client.listen(Detection3DArray, "tracker/tracks_3d")
+    info = CameraInfo(width=80, height=60, k=[90.0, 0.0, 40.0, 0.0, 90.0, 30.0, 0.0, 0.0, 1.0])
+    client.publisher(CameraInfo, "camera_info").publish(info)
+    client.until(has_depth)
+    trouble = client.diagnosed("depth images: ", THREE_D, meanwhile=lose_some)
+    assert trouble.level == DiagnosticStatus.WARN
+    assert float(values(trouble)["share_with_depth"]) > 0
 
 
 def test_no_calibration_an_empty_one_and_no_depth_are_each_named(client):
