@@ -1,5 +1,7 @@
 """The exceptions that mean bad input or a missing part. Their messages are written for users."""
 
+from textwrap import shorten
+
 USER_ERRORS = (ValueError, OSError, ImportError, MemoryError)
 
 
@@ -7,3 +9,8 @@ def cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or repr(error)
+
+
+def brief(error: Exception) -> str:
+    """A library's error on one short line, to quote within a message of ours."""
+    return shorten(f"{type(error).__name__}: {error}", 160)

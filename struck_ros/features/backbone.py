@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import timm
 import torch
 from huggingface_hub import try_to_load_from_cache
 
+from struck_ros.errors import brief
 from struck_ros.features import View
 from struck_ros.features.convnet import ConvNet
 from struck_ros.grid import Grid
@@ -91,7 +91,7 @@ def _load(settings: ConvNet) -> Any:
         overlay = {"file": str(source)} if isinstance(source, str | Path) else None
         return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
     except Exception as error:  # The hub client, safetensors and torch share no narrower type.
-        cause = shorten(f"{type(error).__name__}: {error}", 160)
+        cause = brief(error)
         if file:
             raise ValueError(f"{file} does not hold weights for {name} ({cause})") from error
         raise OSError(

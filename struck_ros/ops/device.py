@@ -4,8 +4,8 @@ import logging
 import os
 import re
 from importlib.util import find_spec
-from textwrap import shorten
 
+from struck_ros.errors import brief
 from struck_ros.ops.cpu import Ops
 
 _REST = "solvers, box size, colour cue and search on the CPU"
@@ -53,7 +53,7 @@ def _gpu_ops(device: str, has_convnet: bool) -> Ops:
     try:
         wrong = first_difference(TorchOps(device, ""), network_trials)
     except (RuntimeError, MemoryError) as error:
-        raise ValueError(f"torch fails on {place} ({_brief(error)})") from error
+        raise ValueError(f"torch fails on {place} ({brief(error)})") from error
     try:
         from struck_ros.ops.cuda.triton_ops import TritonOps
 
@@ -61,17 +61,13 @@ def _gpu_ops(device: str, has_convnet: bool) -> Ops:
         ops: Ops = TritonOps(device, f"{parts} and scores on {place}; {_REST}")
         wrong = wrong or first_difference(ops, kernel_trials)
     except Exception as error:  # Triton may be missing, lack a C compiler, or not know the GPU.
-        reason = f"Triton does not work ({_brief(error)})"
+        reason = f"Triton does not work ({brief(error)})"
         if not has_convnet:
             raise ValueError(reason) from error
         ops = TorchOps(device, f"ConvNet on {place}; the rest on the CPU, because {reason}")
     if wrong:
         raise ValueError(f"a {wrong} on {place} differs from the CPU's")
     return ops
-
-
-def _brief(error: Exception) -> str:
-    return shorten(f"{type(error).__name__}: {error}", 160)
 
 
 def _is_interpreting() -> bool:

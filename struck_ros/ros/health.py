@@ -12,12 +12,11 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from struck_ros.ros.camera import Camera
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.messages import ERROR, OK, WARN, status
-from struck_ros.ros.stream import Stream, name_of
+from struck_ros.ros.stream import TOLERATED_DROPS, Stream, name_of
 from struck_ros.ros.transport import profile_advice
 from struck_ros.ros.worker import Counts
 from struck_ros.targets.multi_tracker import MultiTracker
 
-_TOLERATED_DROPS = 0.1  # share of the frames
 _IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 _SUGGESTIONS = 6  # topics
 _GRACE = 3.0  # seconds for discovery, before a missing camera is worth a line in the log
@@ -31,7 +30,7 @@ class Health:
     ) -> None:
         self._node, self._warn, self._targets = endpoints.node, endpoints.warn, targets
         self._camera, self._images, self._detections = camera, camera.stream, detections
-        self._before, self._lost = Counts(), 0
+        self._before = Counts()
         self._began = self._then = time.monotonic()
 
     def diagnose(self, counts: Counts, last_failure: str) -> DiagnosticStatus:
@@ -39,7 +38,7 @@ class Health:
         counts, now = replace(counts), time.monotonic()
         recent = Counts(**{key: vars(counts)[key] - old for key, old in vars(self._before).items()})
         elapsed, self._before, self._then = now - self._then, counts, now
-        lost, self._lost = self._images.lost - self._lost, self._images.lost
+        lost = self._images.newly_lost()
         troubles = [*self._of_topics(counts, recent), *self._of_frames(recent, lost, last_failure)]
         for _, subject, text in troubles:
             if subject != "silence" or now - self._began > _GRACE:
@@ -60,7 +59,7 @@ class Health:
             frames_received=counts.received,
             frames_dropped=counts.dropped,
             frames_failed=counts.failed,
-            frames_lost_in_transport=self._lost,
+            frames_lost_in_transport=self._images.lost,
         )
 
     def _of_topics(self, total: Counts, recent: Counts) -> Iterator[Trouble]:
@@ -82,10 +81,10 @@ class Health:
     def _of_frames(self, recent: Counts, lost: int, last_failure: str) -> Iterator[Trouble]:
         if recent.failed:
             yield WARN if recent.processed else ERROR, "frames", f"skipping frames: {last_failure}"
-        if lost > _TOLERATED_DROPS * recent.received:
+        if lost > TOLERATED_DROPS * recent.received:
             text = f"the transport lost {lost} of {lost + recent.received} frames"
             yield WARN, "transport", f"{text}: {profile_advice(os.environ)}"
-        if recent.dropped > _TOLERATED_DROPS * recent.received:
+        if recent.dropped > TOLERATED_DROPS * recent.received:
             text = f"falling behind: dropped {recent.dropped} of {recent.received} frames"
             yield WARN, "behind", text
 

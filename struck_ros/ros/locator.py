@@ -23,14 +23,13 @@ from struck_ros.ros.messages import OK, WARN, Placed, frames_message, places_mes
 from struck_ros.ros.pairing import Pairing, Sightings
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.roster import Seen
-from struck_ros.ros.stream import Stream
+from struck_ros.ros.stream import TOLERATED_DROPS, Stream
 from struck_ros.ros.transport import profile_advice
 from struck_ros.ros.turns import Turns
 from struck_ros.sources.pixels import decode_raw
 from struck_ros.spatial.lens import Lens
 
 _DEPTH_ENCODINGS = "16UC1", "mono16", "32FC1"
-_TOLERATED_LOSS = 0.1  # share of the frames
 _TF_DEPTH = 100  # as tf2's broadcaster has it
 
 
@@ -44,7 +43,6 @@ class Locator:
         self._info: CameraInfo | None = None
         self._lens_fault = self._depth_fault = ""
         self._offered = self._paired = 0  # frames, since the last diagnosis
-        self._lost = 0  # depth images, in transport, until then
         self._stamp, self._has_frames = 0.0, False
         self._lock = threading.Lock()  # guards the next two
         self._pairing = Pairing()
@@ -86,8 +84,8 @@ class Locator:
         depths, has_bearings = self._pairing.depths.frames, self._info and not self._lens_fault
         if depths and self._offered and not self._paired:
             self._depth_fault = self._why_unpaired(depths[-1])
-        lost, self._lost = self._depths.lost - self._lost, self._depths.lost
-        gaps = lost > _TOLERATED_LOSS * self._offered and self._paired
+        lost = self._depths.newly_lost()
+        gaps = lost > TOLERATED_DROPS * self._offered and self._paired
         share = min(self._paired / max(self._offered, 1), 1)
         self._offered = self._paired = 0
         if not self._info:
@@ -107,7 +105,7 @@ class Locator:
         # With no images, that is the thing to say.
         if is_trouble := fault and is_wanted and self._has_frames:
             self._warn("3d", text)
-        figures = {"share_with_depth": f"{share:.2f}", "depth_lost_in_transport": self._lost}
+        figures = {"share_with_depth": f"{share:.2f}", "depth_lost_in_transport": self._depths.lost}
         return status(WARN if is_trouble else OK, "3d", text, **figures)
 
     def _why_unpaired(self, newest: Arrival) -> str:

@@ -18,6 +18,8 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.events import SubscriptionEventCallbacks
 
+TOLERATED_DROPS = 0.1  # share of the frames
+
 _DEPTH = 10  # Room for a burst while the executor is busy; messages leave it at once.
 _MATCH_INTERVAL = 0.2  # seconds
 _RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
@@ -37,6 +39,7 @@ class Stream:
         self._node, self._kind, self._receive = endpoints.node, kind, receive
         self.topic = str(self._node.resolve_topic_name(topic))
         self.lost = 0  # messages that were sent and never came
+        self._reported = 0
         self._fixed = self._reliability_override()
         self._subscribe(self._fixed or _RELIABLE)
         endpoints.on_close(lambda: self._node.destroy_subscription(self._subscription))
@@ -46,6 +49,11 @@ class Stream:
     @property
     def reliability(self) -> ReliabilityPolicy:
         return self._subscription.qos_profile.reliability
+
+    def newly_lost(self) -> int:
+        """Since the last call."""
+        before, self._reported = self._reported, self.lost
+        return self._reported - before
 
     def publishers(self) -> list[Any]:
         return self._node.get_publishers_info_by_topic(self.topic)

@@ -104,10 +104,10 @@ class ParticleModel:
         self._pose, self._votes = poses[best].copy(), votes[best]
         if self._fcnt:
             self._heat = self._fcnt.confidence(box_of(self._pose))
-        if self._fcnt and self._heat <= _RESIZE_ABOVE:
-            self._pose[2:] = poses[0, 2:]
-        if self._fcnt and self._heat <= _MOVE_ABOVE and self._votes <= _SURE_VOTES:
-            self._pose = poses[0]
+            if self._heat <= _RESIZE_ABOVE:
+                self._pose[2:] = poses[0, 2:]
+            if self._heat <= _MOVE_ABOVE and self._votes <= _SURE_VOTES:
+                self._pose = poses[0]
         self.scores = _binned(poses, ranks)
         return box_of(self._pose)
 

@@ -137,16 +137,16 @@ class StruckModel:
             scores = self._ops.box_scores(Boxes.of(frame, runs, size), self._layouts(size), model)
             asked.append((box, runs, scores))
 
-        def best_box() -> Box:
-            best, self._box = -np.inf, last
-            for box, runs, later in asked:
-                if (scores := later()).max() > best and np.ptp(scores) > 0:
-                    best, self._last = scores.max(), (runs, scores)
-                    top, left = (float(each[scores.argmax()]) for each in each_box(runs))
-                    self._box = Box(left, top, *box[2:])
-            return self._box
+        return lambda: self._move_to_best(last, [(box, runs, each()) for box, runs, each in asked])
 
-        return best_box
+    def _move_to_best(self, last: Box, sizes: list[tuple[Box, np.ndarray, np.ndarray]]) -> Box:
+        """Each size has its box, runs and scores. One whose scores are all equal says nothing."""
+        self._box = last
+        if telling := [each for each in sizes if np.ptp(each[2]) > 0]:
+            box, runs, scores = max(telling, key=lambda each: each[2].max())
+            top, left = (float(each[scores.argmax()]) for each in each_box(runs))
+            self._box, self._last = Box(left, top, *box[2:]), (runs, scores)
+        return self._box
 
     def learn(self, frame: np.ndarray) -> None:
         corner, size = _in_pixels(self._box, frame)
