@@ -13,7 +13,7 @@ from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.protocols import PROTOCOLS
 from struck_ros.options import TrackerOptions
-from struck_ros.sources.otb import read_sequences
+from struck_ros.sources.labels.otb import read_sequences
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.presets import PRESETS
 

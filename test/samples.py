@@ -14,7 +14,7 @@ from rosbags.typesys import Stores, get_typestore
 from struck_ros.cli.main import main
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import IMAGE, standard_types
-from struck_ros.sources.ground_truth import format_boxes
+from struck_ros.sources.labels.ground_truth import format_boxes
 from struck_ros.sources.scene import Scene
 
 SCENE = Scene(length=20, hides=False)

@@ -35,9 +35,9 @@ from struck_ros.cli.outputs import video_file
 from struck_ros.geometry import overlap
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import DETECTIONS, IMAGE, standard_types
-from struck_ros.sources.datasets import find_items
-from struck_ros.sources.footage import Stretch
-from struck_ros.sources.opening import open_source
+from struck_ros.sources.labels.datasets import find_items
+from struck_ros.sources.readers.footage import Stretch
+from struck_ros.sources.readers.opening import open_source
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

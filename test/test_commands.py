@@ -11,8 +11,8 @@ from samples import BOX, SCENE, TRUTH, in_an_empty_folder, struck, write_sequenc
 
 from struck_ros.cli.outputs import video_file
 from struck_ros.geometry import overlap
-from struck_ros.sources.ground_truth import read_boxes
-from struck_ros.sources.opening import open_source
+from struck_ros.sources.labels.ground_truth import read_boxes
+from struck_ros.sources.readers.opening import open_source
 from struck_ros.sources.scene import Scene
 
 needs_csrt = pytest.mark.skipif(not hasattr(cv2, "TrackerCSRT"), reason="needs OpenCV's contrib")

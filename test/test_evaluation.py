@@ -31,9 +31,9 @@ from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.protocols import PROTOCOLS
 from struck_ros.options import TrackerOptions
 from struck_ros.sources.bags import composing
-from struck_ros.sources.ground_truth import format_boxes
-from struck_ros.sources.otb import read_sequences
-from struck_ros.sources.stamped import LABEL_COLUMNS, csv_text, label_row
+from struck_ros.sources.labels.ground_truth import format_boxes
+from struck_ros.sources.labels.otb import read_sequences
+from struck_ros.sources.labels.stamped import LABEL_COLUMNS, csv_text, label_row
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

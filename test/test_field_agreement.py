@@ -13,10 +13,10 @@ from struck_ros.evaluation.protocols import one_pass
 from struck_ros.evaluation.restarts import run_with_restarts
 from struck_ros.evaluation.results import ResultFiles, run_file
 from struck_ros.geometry import Box
-from struck_ros.sources.datasets import find_items
-from struck_ros.sources.layouts import read_ground_truth_folder
-from struck_ros.sources.otb import read_sequences
-from struck_ros.sources.polygons import overlap_in_frame
+from struck_ros.sources.labels.datasets import find_items
+from struck_ros.sources.labels.layouts import read_ground_truth_folder
+from struck_ros.sources.labels.otb import read_sequences
+from struck_ros.sources.labels.polygons import overlap_in_frame
 from struck_ros.targets.estimate import Estimate
 from struck_ros.trackers.confidence import State
 

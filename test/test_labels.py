@@ -34,11 +34,11 @@ from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.detections import read_detections
 from struck_ros.sources.bags.finding import Topic
 from struck_ros.sources.bags.message_types import DETECTIONS
-from struck_ros.sources.datasets import Selection, find_items, read_item
-from struck_ros.sources.footage import Stretch
-from struck_ros.sources.ground_truth import read_boxes
-from struck_ros.sources.recordings import frames_of
-from struck_ros.sources.stamped import LABEL_COLUMNS, csv_text, label_row, read_stamped
+from struck_ros.sources.labels.datasets import Selection, find_items, read_item
+from struck_ros.sources.labels.ground_truth import read_boxes
+from struck_ros.sources.labels.recordings import frames_of
+from struck_ros.sources.labels.stamped import LABEL_COLUMNS, csv_text, label_row, read_stamped
+from struck_ros.sources.readers.footage import Stretch
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

@@ -18,7 +18,7 @@ from samples import (  # noqa: F401
 from struck_ros.cli.main import main
 from struck_ros.cli.outputs import video_file
 from struck_ros.sources.bags import composing
-from struck_ros.sources.ground_truth import format_boxes
+from struck_ros.sources.labels.ground_truth import format_boxes
 from struck_ros.sources.scene import Scene
 
 ROOT = Path(__file__).parents[1]

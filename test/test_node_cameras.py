@@ -16,7 +16,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 
 from struck_ros.geometry import overlap
-from struck_ros.sources.pixels import decode_compressed
+from struck_ros.sources.readers.pixels import decode_compressed
 from struck_ros.sources.scene import Scene
 
 BLACK = np.zeros_like(SMALL.image(0))

@@ -27,7 +27,7 @@ from struck_ros.ros.simulated_time import SimulatedTime
 from struck_ros.sources.bags.detections import read_detections
 from struck_ros.sources.bags.finding import find_bag
 from struck_ros.sources.bags.reading import list_topics
-from struck_ros.sources.stamped import read_stamped
+from struck_ros.sources.labels.stamped import read_stamped
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 needs_ros = pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")

@@ -5,13 +5,13 @@ import cv2
 import numpy as np
 import pytest
 
-from struck_ros.sources.datasets import find_items
-from struck_ros.sources.folder import list_images
-from struck_ros.sources.ground_truth import format_boxes, read_boxes
-from struck_ros.sources.messages import decode
-from struck_ros.sources.opening import open_source
-from struck_ros.sources.otb import read_sequences
-from struck_ros.sources.pixels import decode_compressed, decode_raw
+from struck_ros.sources.labels.datasets import find_items
+from struck_ros.sources.labels.ground_truth import format_boxes, read_boxes
+from struck_ros.sources.labels.otb import read_sequences
+from struck_ros.sources.readers.folder import list_images
+from struck_ros.sources.readers.messages import decode
+from struck_ros.sources.readers.opening import open_source
+from struck_ros.sources.readers.pixels import decode_compressed, decode_raw
 
 BGR = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 FLAT = np.full((6, 8, 3), (200, 120, 40), np.uint8)

@@ -12,7 +12,7 @@ from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.runs import run_tracker
 from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.geometry import overlap
-from struck_ros.sources.otb import read_sequences
+from struck_ros.sources.labels.otb import read_sequences
 from struck_ros.sources.scene import Scene
 
 SCENE = Scene(length=40, hides=False)

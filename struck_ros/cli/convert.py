@@ -20,11 +20,11 @@ from struck_ros.geometry import Box
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.detections import TRUTH_TOPIC
 from struck_ros.sources.bags.writing import bag_file
-from struck_ros.sources.datasets import Selection, has_labels, read_item
-from struck_ros.sources.footage import Stretch
-from struck_ros.sources.messages import SECOND
-from struck_ros.sources.opening import open_source
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.datasets import Selection, has_labels, read_item
+from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.readers.footage import Stretch
+from struck_ros.sources.readers.messages import SECOND
+from struck_ros.sources.readers.opening import open_source
 
 _IMAGE_TOPIC = "/camera/image_raw"
 

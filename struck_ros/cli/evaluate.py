@@ -43,9 +43,9 @@ from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
 from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, score_files
 from struck_ros.sources.absences import with_absences
-from struck_ros.sources.datasets import Selection
-from struck_ros.sources.footage import Stretch
-from struck_ros.sources.opening import source_base
+from struck_ros.sources.labels.datasets import Selection
+from struck_ros.sources.readers.footage import Stretch
+from struck_ros.sources.readers.opening import source_base
 from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
 
 

@@ -18,7 +18,7 @@ from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.pool import Pool
 from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.summary import Evaluation
-from struck_ros.sources.datasets import Selection, find_items
+from struck_ros.sources.labels.datasets import Selection, find_items
 
 Starts = dict[str, list[Start]]  # by sequence
 

@@ -14,10 +14,16 @@ from struck_ros.cli.outputs import refuse_clashes
 from struck_ros.cli.window import KeyFrame, require_display, show
 from struck_ros.files import whole_file
 from struck_ros.sources import Frame
-from struck_ros.sources.footage import Footage, Stretch
-from struck_ros.sources.messages import SECOND
-from struck_ros.sources.opening import labels_beside, open_source
-from struck_ros.sources.stamped import FIRST_ID, LABEL_COLUMNS, csv_text, label_row, read_stamped
+from struck_ros.sources.labels.stamped import (
+    FIRST_ID,
+    LABEL_COLUMNS,
+    csv_text,
+    label_row,
+    read_stamped,
+)
+from struck_ros.sources.readers.footage import Footage, Stretch
+from struck_ros.sources.readers.messages import SECOND
+from struck_ros.sources.readers.opening import labels_beside, open_source
 
 _MAX_FRAMES = 200
 

@@ -22,7 +22,7 @@ from struck_ros.evaluation.summary import Evaluation
 from struck_ros.files import refuse_existing, whole_file
 from struck_ros.options import TrackerOptions
 from struck_ros.papers import forests, tables
-from struck_ros.sources.datasets import Selection
+from struck_ros.sources.labels.datasets import Selection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

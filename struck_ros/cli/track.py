@@ -26,9 +26,9 @@ from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box, as_box
 from struck_ros.sources import Frame
-from struck_ros.sources.footage import Shot, Stretch
-from struck_ros.sources.opening import open_source
-from struck_ros.sources.stamped import TRACK_COLUMNS, label_row
+from struck_ros.sources.labels.stamped import TRACK_COLUMNS, label_row
+from struck_ros.sources.readers.footage import Shot, Stretch
+from struck_ros.sources.readers.opening import open_source
 from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.trackers.confidence import LIKELY

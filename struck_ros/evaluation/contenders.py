@@ -19,7 +19,7 @@ from struck_ros.geometry import Box, as_box, trackable_part
 from struck_ros.ops.crop import to_bgr8
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
-from struck_ros.sources.stamped import FIRST_ID
+from struck_ros.sources.labels.stamped import FIRST_ID
 from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.tracker import Tracker

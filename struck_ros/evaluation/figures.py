@@ -11,7 +11,7 @@ from struck_ros.evaluation.honesty import Beliefs, honesty, mean_of
 from struck_ros.evaluation.metrics import PRECISION_PIXELS, overlaps, precision_curve, success_curve
 from struck_ros.evaluation.restarts import accuracy
 from struck_ros.evaluation.runs import Run, pooled
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 Figures = dict[str, Any]
 Scored = tuple[LabelledSequence, Sequence[Run]]

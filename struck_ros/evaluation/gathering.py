@@ -12,8 +12,8 @@ from pathlib import Path
 
 from struck_ros.evaluation.pool import Done, Pool, file_versions
 from struck_ros.sources.bags.finding import METADATA, find_bag, is_bag
-from struck_ros.sources.datasets import Selection, label_file, read_item
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.datasets import Selection, label_file, read_item
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 
 def read_items(

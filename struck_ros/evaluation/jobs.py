@@ -16,7 +16,7 @@ from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.restarts import run_with_restarts
 from struck_ros.evaluation.runs import Run, run_tracker, scored_truth
 from struck_ros.ops.threads import limit_threads
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 _last_used = threading.local()  # A Dask worker may run several jobs at once.
 

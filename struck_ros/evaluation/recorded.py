@@ -12,9 +12,14 @@ from struck_ros.sources.bags.finding import BagFiles, Topic, find_bag
 from struck_ros.sources.bags.images import BagImages
 from struck_ros.sources.bags.message_types import DETECTIONS
 from struck_ros.sources.bags.reading import list_topics
-from struck_ros.sources.messages import SECOND
-from struck_ros.sources.recordings import answered_frames, frame_interval, frames_of, rows_of_target
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.recordings import (
+    answered_frames,
+    frame_interval,
+    frames_of,
+    rows_of_target,
+)
+from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.readers.messages import SECOND
 
 _LATENCIES = -1.0, 10.0  # seconds; a median outside them means that the clocks differ
 

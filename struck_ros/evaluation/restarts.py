@@ -10,8 +10,8 @@ import numpy as np
 from struck_ros.evaluation.contenders import Contender, start
 from struck_ros.evaluation.runs import Restarts, Run
 from struck_ros.geometry import Box
-from struck_ros.sources.polygons import corners_of, overlap_in_frame
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.polygons import corners_of, overlap_in_frame
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 _PAUSE = 5  # frames from a failure to the next start
 _BURN_IN = 10  # frames from a start, which are too easy to count in the accuracy

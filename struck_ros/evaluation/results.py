@@ -16,11 +16,17 @@ from struck_ros.evaluation.restarts import vot_overlap
 from struck_ros.evaluation.runs import Restarts, Run, scored_truth
 from struck_ros.geometry import Box
 from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, storage_kind
-from struck_ros.sources.ground_truth import as_boxes, format_boxes, read_rows
-from struck_ros.sources.opening import source_base
-from struck_ros.sources.recordings import answered_frames, rows_by_frame, rows_of_target
-from struck_ros.sources.sequence import LabelledSequence
-from struck_ros.sources.stamped import TRACK_COLUMNS, csv_text, is_stamped, label_row, read_stamped
+from struck_ros.sources.labels.ground_truth import as_boxes, format_boxes, read_rows
+from struck_ros.sources.labels.recordings import answered_frames, rows_by_frame, rows_of_target
+from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.labels.stamped import (
+    TRACK_COLUMNS,
+    csv_text,
+    is_stamped,
+    label_row,
+    read_stamped,
+)
+from struck_ros.sources.readers.opening import source_base
 
 _SKIPPED, _STARTED, _FAILED = 0, 1, 2  # VOT's lines in place of a box
 _log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ import numpy as np
 from struck_ros.evaluation.contenders import Contender, start
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.sequence import LabelledSequence
 from struck_ros.trackers.confidence import State
 
 

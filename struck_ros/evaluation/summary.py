@@ -11,8 +11,8 @@ from struck_ros.evaluation.metrics import DISTANCE_THRESHOLDS, OVERLAP_THRESHOLD
 from struck_ros.evaluation.moments import Moment, find_moments
 from struck_ros.evaluation.runs import Run
 from struck_ros.sources.absences import ABSENCES
-from struck_ros.sources.otb_attributes import ATTRIBUTES
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.otb_attributes import ATTRIBUTES
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 
 @dataclass

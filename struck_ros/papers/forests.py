@@ -17,7 +17,7 @@ from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples, Trees
 from struck_ros.ops.votes import LEAF
 from struck_ros.ops.warps import LENGTH
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.sequence import LabelledSequence
 from struck_ros.trackers.published.forest_scorer import training_samples
 
 Rows = list[list[str]]

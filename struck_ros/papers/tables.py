@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from struck_ros.sources.otb_attributes import ATTRIBUTES
+from struck_ros.sources.labels.otb_attributes import ATTRIBUTES
 from struck_ros.trackers.published.presets import PUBLISHED
 
 _MEASURES = {"success_auc": "success", "precision": "precision"}

@@ -14,7 +14,7 @@ from struck_ros.evaluation.moments import DISAGREEMENT, FAILURE, LOST, Moment, f
 from struck_ros.evaluation.runs import Run
 from struck_ros.ops.crop import to_bgr8
 from struck_ros.report.plots import Colours, time_plot
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 PICTURES = 3  # per tracker and kind of moment
 

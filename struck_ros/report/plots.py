@@ -13,7 +13,7 @@ from struck_ros.evaluation.figures import Figures
 from struck_ros.evaluation.metrics import DISTANCE_THRESHOLDS, OVERLAP_THRESHOLDS
 from struck_ros.evaluation.moments import frame_overlaps
 from struck_ros.evaluation.runs import Run
-from struck_ros.sources.sequence import LabelledSequence
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 Colours = Mapping[str, str]  # by tracker
 

@@ -10,7 +10,7 @@ from typing import Any
 from struck_ros.evaluation.figures import columns_of
 from struck_ros.evaluation.results import run_file, run_names
 from struck_ros.evaluation.summary import Evaluation
-from struck_ros.sources.stamped import as_text, csv_text
+from struck_ros.sources.labels.stamped import as_text, csv_text
 
 PAGE, SCORES, TABLE = "report.html", "scores.json", "scores.csv"
 

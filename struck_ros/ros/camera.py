@@ -11,7 +11,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.stream import Stream
-from struck_ros.sources.messages import SECOND
+from struck_ros.sources.readers.messages import SECOND
 
 _WATCH_INTERVAL = 0.1  # seconds
 _MAX_STEP = 0.5  # seconds; a longer step of the clock between two looks is a jump, not silence

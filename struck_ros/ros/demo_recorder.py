@@ -18,7 +18,7 @@ from std_msgs.msg import Header
 
 from struck_ros.ros.local import child_node, local_ros
 from struck_ros.ros.messages import image_message
-from struck_ros.sources.messages import decode
+from struck_ros.sources.readers.messages import decode
 from struck_ros.sources.scene import Scene
 
 _TOPICS = ("overlay", "support_vectors")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from struck_ros.sources.messages import seconds
+from struck_ros.sources.readers.messages import seconds
 
 _MAX_FRAMES = 1000
 

@@ -26,7 +26,7 @@ from struck_ros.ros.roster import Seen
 from struck_ros.ros.stream import TOLERATED_DROPS, Stream
 from struck_ros.ros.transport import profile_advice
 from struck_ros.ros.turns import Turns
-from struck_ros.sources.pixels import decode_raw
+from struck_ros.sources.readers.pixels import decode_raw
 from struck_ros.spatial.lens import Lens
 
 _DEPTH_ENCODINGS = "16UC1", "mono16", "32FC1"

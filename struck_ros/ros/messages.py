@@ -24,7 +24,7 @@ from vision_msgs.msg import (
 
 from struck_ros.geometry import Box
 from struck_ros.ros.roster import Seen
-from struck_ros.sources.messages import seconds
+from struck_ros.sources.readers.messages import seconds
 from struck_ros.targets.estimate import Estimate
 from struck_ros.trackers.confidence import State
 

@@ -27,7 +27,7 @@ from struck_ros.ros.stream import Stream
 from struck_ros.ros.targets_file import TargetsFile
 from struck_ros.ros.turns import Turns
 from struck_ros.ros.worker import Worker
-from struck_ros.sources.messages import upright_box
+from struck_ros.sources.readers.messages import upright_box
 
 
 class Pipeline:

@@ -26,9 +26,9 @@ from struck_ros.ros.simulated_time import SimulatedTime
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, create
 from struck_ros.sources.bags.writing import BagWriter, bag_file
-from struck_ros.sources.footage import Shot, Stretch
-from struck_ros.sources.messages import nanoseconds
-from struck_ros.sources.opening import open_source
+from struck_ros.sources.readers.footage import Shot, Stretch
+from struck_ros.sources.readers.messages import nanoseconds
+from struck_ros.sources.readers.opening import open_source
 
 _TRACKER = "tracker"
 _DEPTH = 10

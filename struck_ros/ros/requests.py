@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from struck_ros.geometry import Box
 from struck_ros.ros.history import Arrival, Decoded
-from struck_ros.sources.messages import decode
+from struck_ros.sources.readers.messages import decode
 
 _MAX_LEAD = 2.0  # seconds that a request may be ahead of the newest frame
 _TOLERANCE = 0.1  # seconds to the nearest frame, should the very one have been lost in transport

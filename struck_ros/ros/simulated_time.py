@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 
-from struck_ros.sources.messages import SECOND
+from struck_ros.sources.readers.messages import SECOND
 
 _MARGIN = 1000  # enough to tell two times apart once they are in seconds
 _MAX_LATENESS = 0.005  # seconds that are made up for, so that small delays do not add up

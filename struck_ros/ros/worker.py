@@ -16,7 +16,7 @@ from struck_ros.ros.history import Arrival, Decoded, History
 from struck_ros.ros.requests import AddRequest, Outcome
 from struck_ros.ros.roster import Roster
 from struck_ros.ros.turns import Turns
-from struck_ros.sources.messages import decode
+from struck_ros.sources.readers.messages import decode
 
 Result = TypeVar("Result")
 

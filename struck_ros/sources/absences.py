@@ -14,10 +14,10 @@ import numpy as np
 
 from struck_ros.geometry import Box
 from struck_ros.ops.crop import to_bgr8
-from struck_ros.sources.footage import USUAL_RATE, Footage, Shot
-from struck_ros.sources.messages import SECOND
+from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.readers.footage import USUAL_RATE, Footage, Shot
+from struck_ros.sources.readers.messages import SECOND
 from struck_ros.sources.scene import Scene
-from struck_ros.sources.sequence import LabelledSequence
 
 COVER, SLIDE, PAN, CUT, BLACK, FLAT = ABSENCES = "cover", "slide", "pan", "cut", "black", "flat"
 

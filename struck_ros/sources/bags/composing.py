@@ -18,8 +18,8 @@ from struck_ros.sources.bags.message_types import (
     create,
     standard_types,
 )
-from struck_ros.sources.messages import SECOND
-from struck_ros.sources.polygons import corners_of
+from struck_ros.sources.labels.polygons import corners_of
+from struck_ros.sources.readers.messages import SECOND
 
 _ENCODINGS = {
     ("uint8", 1): "mono8",

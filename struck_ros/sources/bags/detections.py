@@ -11,8 +11,8 @@ import numpy as np
 
 from struck_ros.sources.bags.finding import Topic
 from struck_ros.sources.bags.reading import read_messages
-from struck_ros.sources.messages import SECOND, seconds, upright_box
-from struck_ros.sources.stamped import FIRST_ID, StampedBoxes, without_empty
+from struck_ros.sources.labels.stamped import FIRST_ID, StampedBoxes, without_empty
+from struck_ros.sources.readers.messages import SECOND, seconds, upright_box
 from struck_ros.trackers.confidence import State
 
 TRUTH_TOPIC = "/ground_truth"

@@ -13,8 +13,8 @@ import numpy as np
 from struck_ros.sources.bags.finding import BagFiles, Topic
 from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, IMAGE
 from struck_ros.sources.bags.reading import list_topics, named_topic, read_messages
-from struck_ros.sources.footage import USUAL_RATE, Footage, Shot, Stretch
-from struck_ros.sources.messages import SECOND, decode, nanoseconds
+from struck_ros.sources.readers.footage import USUAL_RATE, Footage, Shot, Stretch
+from struck_ros.sources.readers.messages import SECOND, decode, nanoseconds
 
 _RATE_SAMPLE = 31  # frames
 

@@ -10,8 +10,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from struck_ros.sources.footage import USUAL_RATE, Footage, Shot
-from struck_ros.sources.messages import SECOND
+from struck_ros.sources.readers.footage import USUAL_RATE, Footage, Shot
+from struck_ros.sources.readers.messages import SECOND
 
 SUFFIXES = {".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg"}
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from struck_ros.geometry import Box
-from struck_ros.sources.pixels import decode_compressed, decode_raw
+from struck_ros.sources.readers.pixels import decode_compressed, decode_raw
 from struck_ros.targets.frames import checked_frame
 
 SECOND = 10**9  # nanoseconds

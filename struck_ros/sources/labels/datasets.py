@@ -8,16 +8,17 @@ from pathlib import Path
 from natsort import natsorted
 
 from struck_ros.geometry import Box
-from struck_ros.sources import layouts, otb, video
 from struck_ros.sources.bags.detections import TRUTH_TOPIC
 from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, storage_kind
 from struck_ros.sources.bags.reading import list_topics
-from struck_ros.sources.footage import WHOLE, Stretch
-from struck_ros.sources.ground_truth import read_boxes
-from struck_ros.sources.opening import labels_beside, open_source, source_base
-from struck_ros.sources.recordings import topic_labels, with_first_box, with_labels
-from struck_ros.sources.sequence import LabelledSequence, line_by_line
-from struck_ros.sources.stamped import is_stamped, read_stamped
+from struck_ros.sources.labels import layouts, otb
+from struck_ros.sources.labels.ground_truth import read_boxes
+from struck_ros.sources.labels.recordings import topic_labels, with_first_box, with_labels
+from struck_ros.sources.labels.sequence import LabelledSequence, line_by_line
+from struck_ros.sources.labels.stamped import is_stamped, read_stamped
+from struck_ros.sources.readers import video
+from struck_ros.sources.readers.footage import WHOLE, Stretch
+from struck_ros.sources.readers.opening import labels_beside, open_source, source_base
 
 _DEPTH = 3  # folders; LaSOT's sequences are two down
 

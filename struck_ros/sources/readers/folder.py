@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted, ns
 
-from struck_ros.sources.footage import USUAL_RATE, Footage, Shot
-from struck_ros.sources.messages import SECOND
-from struck_ros.sources.pixels import decode_compressed
+from struck_ros.sources.readers.footage import USUAL_RATE, Footage, Shot
+from struck_ros.sources.readers.messages import SECOND
+from struck_ros.sources.readers.pixels import decode_compressed
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from struck_ros.sources import Frame
-from struck_ros.sources.messages import SECOND
+from struck_ros.sources.readers.messages import SECOND
 
 USUAL_RATE = 30.0  # frames a second, where a source does not say
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from struck_ros.sources.bags.finding import find_bag, is_bag
-from struck_ros.sources.folder import ImageFiles, list_images
-from struck_ros.sources.footage import WHOLE, Footage, Stretch
-from struck_ros.sources.video import Video
+from struck_ros.sources.readers.folder import ImageFiles, list_images
+from struck_ros.sources.readers.footage import WHOLE, Footage, Stretch
+from struck_ros.sources.readers.video import Video
 
 
 def open_source(path: Path, topic: str = "", stretch: Stretch = WHOLE) -> Footage:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from struck_ros.sources.folder import ImageFiles, list_images
-from struck_ros.sources.ground_truth import read_boxes
-from struck_ros.sources.otb_attributes import attributes_of
-from struck_ros.sources.sequence import LabelledSequence, line_by_line
+from struck_ros.sources.labels.ground_truth import read_boxes
+from struck_ros.sources.labels.otb_attributes import attributes_of
+from struck_ros.sources.labels.sequence import LabelledSequence, line_by_line
+from struck_ros.sources.readers.folder import ImageFiles, list_images
 
 # The images that the benchmark labels, counted from 1, where those are not all of them.
 _LABELLED_IMAGES = {

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from struck_ros.sources.polygons import corners_of, polygon_area
-from struck_ros.sources.stamped import read_lines, without_empty
+from struck_ros.sources.labels.polygons import corners_of, polygon_area
+from struck_ros.sources.labels.stamped import read_lines, without_empty
 
 OTB_ORIGIN = 1  # the number of the top-left pixel
 

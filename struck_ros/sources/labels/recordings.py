@@ -14,9 +14,9 @@ from struck_ros.sources.bags.detections import TRUTH_TOPIC, read_detections
 from struck_ros.sources.bags.images import BagImages
 from struck_ros.sources.bags.message_types import DETECTIONS
 from struck_ros.sources.bags.reading import named_topic
-from struck_ros.sources.footage import USUAL_RATE, WHOLE, Footage, Timeline
-from struck_ros.sources.sequence import LabelledSequence
-from struck_ros.sources.stamped import StampedBoxes
+from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.labels.stamped import StampedBoxes
+from struck_ros.sources.readers.footage import USUAL_RATE, WHOLE, Footage, Timeline
 
 _WRITTEN_TOLERANCE = 0.001  # seconds; a stamp further from any frame was rounded or is another's
 _log = logging.getLogger(__name__)

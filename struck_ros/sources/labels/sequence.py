@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from struck_ros.sources.footage import Footage, Stretch, Timeline
-from struck_ros.sources.ground_truth import OTB_ORIGIN
-from struck_ros.sources.stamped import FIRST_ID
+from struck_ros.sources.labels.ground_truth import OTB_ORIGIN
+from struck_ros.sources.labels.stamped import FIRST_ID
+from struck_ros.sources.readers.footage import Footage, Stretch, Timeline
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from struck_ros.sources.folder import ImageFiles, list_images
-from struck_ros.sources.ground_truth import as_boxes, as_corners, read_boxes, read_flags, read_rows
-from struck_ros.sources.sequence import LabelledSequence, line_by_line
+from struck_ros.sources.labels.ground_truth import (
+    as_boxes,
+    as_corners,
+    read_boxes,
+    read_flags,
+    read_rows,
+)
+from struck_ros.sources.labels.sequence import LabelledSequence, line_by_line
+from struck_ros.sources.readers.folder import ImageFiles, list_images
 
 GROUND_TRUTH = "groundtruth.txt"
 

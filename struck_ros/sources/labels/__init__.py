@@ -1,0 +1,1 @@
+"""Label files, and the datasets that pair them with frames."""

@@ -1,0 +1,1 @@
+"""Frames from videos, image folders and image messages."""
