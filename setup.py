@@ -42,11 +42,12 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
-        "apsw",
+        "av>=14.1",
         "click",
         "jinja2",
         "joblib>=1.4",
         "matplotlib",
+        "mcap>=1.2",
         "natsort",
         "numba!=0.58.0",
         "numpy",
@@ -56,13 +57,15 @@ setup(
         "rich",
         "rosbags>=0.11.9",
         "threadpoolctl",
+        "zstandard",
     ],
     extras_require={
         "convnet": ["huggingface_hub", "timm>=1.0.9", "torch>=2.6", "torchvision"],
+        "segment": ["torch>=2.6", "torchvision", "transformers>=5"],
         "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
         # got10k, which the metrics are checked against, needs six and does not say so.
-        "test": ["distributed", "got10k", "mcap", "pytest", "scipy", "six"],
+        "test": ["distributed", "got10k", "pytest", "scipy", "six"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={

@@ -61,3 +61,10 @@ def otb():
     if "STRUCK_OTB" not in os.environ:
         pytest.skip("set STRUCK_OTB to a folder of OTB sequences")
     return Path(os.environ["STRUCK_OTB"])
+
+
+@pytest.fixture
+def real_files():
+    if "STRUCK_SAMPLES" not in os.environ:
+        pytest.skip("set STRUCK_SAMPLES to the folder of recordings that other programs wrote")
+    return Path(os.environ["STRUCK_SAMPLES"])

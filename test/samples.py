@@ -2,8 +2,12 @@
 
 import csv
 import json
+import subprocess
+import sys
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -13,7 +17,13 @@ from rosbags.typesys import Stores, get_typestore
 
 from struck_ros.cli.main import main
 from struck_ros.sources.bags import composing
-from struck_ros.sources.bags.message_types import IMAGE, standard_types
+from struck_ros.sources.bags.message_types import (
+    FOXGLOVE_VIDEO,
+    IMAGE,
+    VIDEO_PACKET,
+    create,
+    standard_types,
+)
 from struck_ros.sources.labels.ground_truth import format_boxes
 from struck_ros.sources.scene import Scene
 
@@ -60,6 +70,15 @@ def scores(*arguments, exit_code=0):
     return json.loads(Path("out/scores.json").read_text())
 
 
+def memory_growth(code, short, long):
+    """The megabytes by which a process's peak grows when it runs the code on a longer `path`."""
+    peak = "[line for line in open('/proc/self/status') if 'VmHWM' in line][0].split()[1]"
+    program = "import sys, pathlib\nfrom struck_ros.sources.readers.opening import open_source\n"
+    program += f"for path in map(pathlib.Path, sys.argv[1:]):\n    {code}\n    print({peak})"
+    peaks = subprocess.check_output([sys.executable, "-c", program, short, short, long]).split()
+    return (int(peaks[-1]) - int(peaks[-2])) / 1024
+
+
 def write_images(folder, images=IMAGES, suffix=".png"):
     folder.mkdir(parents=True)
     for number, image in enumerate(images, 1):
@@ -89,6 +108,32 @@ def camera(topic="/camera/image_raw", delay=0, images=IMAGES):
         (topic, EPOCH + index * TENTH + delay, composing.raw_image(header(index), image))
         for index, image in enumerate(images)
     ]
+
+
+def video_topic(kind=VIDEO_PACKET, format="libx264", encoder="libx264", b_frames=0, images=IMAGES):
+    """As `camera`, but encoded as a video with a key frame every ten frames."""
+    context = av.CodecContext.create(encoder, "w")
+    context.height, context.width = images[0].shape[:2]
+    context.pix_fmt, context.time_base = "yuv420p", Fraction(1, 10)
+    settings = f"keyint=10:min-keyint=10:scenecut=0:open-gop=0:b-adapt=0:bframes={b_frames}"
+    quiet = ":log-level=none:pools=none" * (encoder == "libx265")
+    context.options = {f"{encoder[3:]}-params": settings + quiet, "preset": "veryfast", "crf": "18"}
+    packets, messages = [], []
+    for index, image in enumerate(images):
+        frame = av.VideoFrame.from_ndarray(image, "bgr24")
+        frame.pts = index
+        packets += context.encode(frame)
+    for sent, packet in enumerate(packets + context.encode()):
+        own, data = header(packet.pts), np.frombuffer(bytes(packet), np.uint8)
+        if kind == VIDEO_PACKET:
+            fields = own, context.width, context.height, format, packet.pts, packet.is_keyframe
+            topic, message = "ffmpeg", create(kind, *fields, False, data)
+        elif kind == FOXGLOVE_VIDEO:
+            topic, message = "foxglove", create(kind, own.stamp, own.frame_id, data, format)
+        else:
+            topic, message = "compressed", create(kind, own, format, data)
+        messages.append((f"/camera/{topic}", EPOCH + sent * TENTH, message))
+    return messages
 
 
 def write_bag(path, messages, storage="MCAP", compression="NONE"):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import yaml
 from rosbags import rosbag2
+from rosbags.typesys import Stores, get_typestore
 from samples import (  # noqa: F401
     EPOCH,
     IMAGES,
@@ -34,8 +35,11 @@ from samples import (  # noqa: F401
 from struck_ros.cli.outputs import video_file
 from struck_ros.geometry import overlap
 from struck_ros.sources.bags import composing
-from struck_ros.sources.bags.message_types import DETECTIONS, IMAGE, standard_types
+from struck_ros.sources.bags.finding import find_bag
+from struck_ros.sources.bags.message_types import DETECTIONS, IMAGE, IMAGE_TYPES, standard_types
+from struck_ros.sources.bags.reading import list_topics
 from struck_ros.sources.labels.datasets import find_items
+from struck_ros.sources.labels.stamped import LABEL_COLUMNS, csv_text, label_row
 from struck_ros.sources.readers.footage import Stretch
 from struck_ros.sources.readers.opening import open_source
 
@@ -207,6 +211,81 @@ def test_start_and_end_pick_a_stretch():
     command = "track", "run", "--box", SMALL_BOX
     assert "the nearest is at 2.900" in struck(*command, "--start", 9, exit_code=1)
     assert "up to the end" in struck(*command, "--start", 2, "--end", 1, exit_code=1)
+
+
+@pytest.mark.parametrize("glitches", [[0], [3], [9], [9, 10], [29]])
+@pytest.mark.parametrize("seconds", [120, -120])
+def test_a_glitch_in_a_stamp_does_not_move_the_stretch(glitches, seconds):
+    messages = camera()
+    for index in glitches:
+        messages[index][2].header = header(index + 10 * seconds)
+    frames = open_source(write_bag("run", messages), stretch=Stretch(0.7, 1.2))
+    assert [shot.number for shot in frames.shots()] == list(range(7, 13))
+
+
+def test_a_pause_or_a_late_message_is_no_glitch():
+    def frame(index, logged):
+        return "/image", EPOCH + logged * TENTH, composing.raw_image(header(index), IMAGES[0])
+
+    times = [(0, 0), *((index, index) for index in range(100, 106)), (106, 150), (151, 151)]
+    frames = open_source(write_bag("run", [frame(*each) for each in times]))
+    assert frames.timeline().elapsed == pytest.approx([index / 10 for index, _ in times])
+
+
+@pytest.mark.parametrize("name", ["a.bag.active", "a.orig.bag", "a", "a.mp4", "a.mcap", "a.BAG"])
+def test_a_bag_is_read_under_any_name(name):
+    assert_has_frames(write_ros1_bag("old.bag", camera()).rename(name))
+    for storage in ("MCAP", "SQLITE3"):
+        [file] = write_bag(storage, camera(), storage).glob(f"{storage}*")
+        assert_has_frames(file.replace(name))
+
+
+@pytest.mark.parametrize("profile", ["ros1", "", "acme"])
+@pytest.mark.parametrize("is_indexed", [True, False])
+def test_an_mcap_file_of_any_profile(profile, is_indexed):
+    from mcap.writer import Writer
+
+    with Path("run.mcap").open("wb") as file:
+        writer = Writer(file, use_chunking=is_indexed, use_statistics=is_indexed)
+        writer.start(profile)
+        definition = get_typestore(Stores.ROS1_NOETIC).generate_msgdef(IMAGE)[0].encode()
+        schema = writer.register_schema("sensor_msgs/Image", "ros1msg", definition)
+        channel = writer.register_channel("/image", "ros1", schema)
+        for _, logged, message in camera():
+            data = standard_types().cdr_to_ros1(composing.serialised(message), IMAGE)
+            writer.add_message(channel, logged, bytes(data), logged)
+        writer.finish()
+    assert_has_frames("run.mcap")
+
+
+def test_bags_that_other_programs_wrote(real_files):
+    def images(name):
+        bag = find_bag(real_files / name)
+        topics = (each.name for each in list_topics(bag) if each.type in IMAGE_TYPES)
+        return {name: [frame.image for frame in open_source(bag.path, name)] for name in topics}
+
+    raw, packed = images("raw.bag"), images("compressedDepth.bag")
+    pairs = [(raw[name.rpartition("/")[0]], depths) for name, depths in packed.items()]
+    assert pairs
+    for [expected, *_], [depth, *_] in pairs:
+        near = (expected.squeeze() > 0) & (depth > 0)
+        np.testing.assert_allclose(depth[near], expected.squeeze()[near], rtol=0.01)
+        assert near.any()
+    for name in ("compressed.bag", "aruco_images.bag", "single_depth_color_640x480.bag"):
+        assert images(name)
+    with pytest.raises(ValueError, match=r"no ROS images.* as json"):
+        open_source(real_files / "custom-camera-model.mcap")
+
+
+def test_eval_starts_on_the_first_frame_that_can_be_decoded_and_scores_around_the_broken():
+    messages = camera()
+    for index in (0, 9, 29):
+        messages[index][2].data = messages[index][2].data[:99]
+    rows = (label_row(stamp, "1", box) for stamp, box in zip(STAMPS, SMALL_TRUTH, strict=True))
+    Path("run.labels.csv").write_text(csv_text([LABEL_COLUMNS, *rows]))
+    found = scores(write_bag("run", messages))
+    assert found["trackers"]["struck"]["precision"] == 1
+    assert "skipped 2, such as frame 9" in found["warnings"][0]
 
 
 def test_broken_frames_are_skipped_and_counted(caplog):

@@ -91,12 +91,13 @@ def test_a_video_that_does_not_fit_on_the_disk_is_an_error(folder, tmp_path):
     struck("track", folder, "--box", BOX)  # Compiles, which the limit below would disturb.
     result = subprocess.run(
         [sys.executable, "-m", "struck_ros", "track", folder, "--box", BOX, "--video", name],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
         capture_output=True,
         text=True,
     )
     assert result.returncode == 1
-    assert "is the disk full?" in result.stderr
+    assert "Error: cannot write" in result.stderr
+    assert "File too large" in result.stderr
     assert not (tmp_path / name).exists()
 
 

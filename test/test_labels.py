@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -118,6 +119,109 @@ def test_uav123s_parts_share_their_videos_images():
     assert {name: (int(f[0].stem), int(f[-1].stem)) for name, f in found.items()} == parts
     assert read("uav/anno/UAV20L")["car1"].frames.length == 1627
     assert list(read("uav/anno/UAV123/car1_2.txt")) == ["car1_2"]
+
+
+def test_uav123_at_ten_frames_a_second():
+    parts = {"bird1_1": (1, 85), "bird1_2": (259, 493), "uav1_1": (1, 519), "uav1_2": (519, 793)}
+    Path("uav/anno/UAV123_10fps").mkdir(parents=True)
+    for video in ("bird1", "uav1"):
+        empty_images(f"uav/data_seq/UAV123_10fps/{video}", 800)
+    for name, (first, last) in parts.items():
+        Path(f"uav/anno/UAV123_10fps/{name}.txt").write_text("5,6,7,8\n" * (last - first + 1))
+    found = {name: each.frames for name, each in read("uav").items()}
+    assert {n: (int(f.files[0].stem), int(f.files[-1].stem)) for n, f in found.items()} == parts
+    assert found["uav1_1"].rate == 10
+
+
+def test_vots_masks_are_taken_by_their_bounds():
+    rng, lines, expected = np.random.default_rng(0), [], []
+    for share in (0.9, *[0.1] * 29):
+        mask = rng.random((4, 5)) < share
+        runs = [0] * int(mask[0, 0]) + [len(list(run)) for _, run in groupby(mask.ravel())]
+        lines.append("m" + ",".join(map(str, [10, 20, 5, 4, *runs])))
+        bounds = np.add(cv2.boundingRect(mask.view(np.uint8)), (10, 20, 0, 0))
+        expected.append(bounds if mask.any() else NONE)
+    write_images(Path("ball/color"))
+    Path("ball/groundtruth.txt").write_text("\n".join(lines))
+    np.testing.assert_array_equal(read("ball")["ball"].truth, expected)
+    as_a_file = read("ball/color", labels="ball/groundtruth.txt")
+    np.testing.assert_array_equal(as_a_file["color"].truth, expected)
+
+
+def test_a_mot_sequence():
+    empty_images("mot/train/MOT17-02/img1", 4)
+    (folder := Path("mot/train/MOT17-02/gt")).mkdir()
+    Path("mot/train/MOT17-02/seqinfo.ini").write_text("[Sequence]\nframeRate=25\n")
+    rows = "1,1,11,21,30,40,1,1,1", "2,1,12,21,30,40,1,1,0.0", "4,1,13,21,30,40,1,1,0.3"
+    others = "2,7,5,6,7,8,1,1,1", "3,7,5,6,7,8,0,1,1", "1,9,5,6,7,8,0,7,1"
+    (folder / "gt.txt").write_text("\n".join(rows + others))
+    one, seven = read("mot").values()
+    assert (one.name, seven.name, one.timeline.stamps[1]) == ("MOT17-02-1", "MOT17-02-7", 0.04)
+    np.testing.assert_array_equal(one.truth, [[10, 20, 30, 40], NONE, NONE, [12, 20, 30, 40]])
+    assert (one.labelled.all(), seven.labelled.tolist()) == (True, [True, True, False, True])
+    (folder / "gt.txt").write_text("1,-1,5,6,7,8,0.9\n")
+    with pytest.raises(ValueError, match="starts with 1 and -1"):
+        read("mot")
+    (folder / "gt.txt").write_text("1,1,5,6,7,8,1\n2,1,,6,7,8,1\n")
+    with pytest.raises(ValueError, match="but 6 on the one for frame 2"):
+        read("mot")
+
+
+CVAT = """<?xml version="1.0" encoding="utf-8"?>
+<annotations><version>1.1</version>
+  <meta><task><mode>interpolation</mode><start_frame>0</start_frame><stop_frame>6</stop_frame>
+    <original_size><width>160</width><height>120</height></original_size></task></meta>
+  <track id="0" label="cup" source="manual">
+    <box frame="1" outside="0" occluded="1" keyframe="1" xtl="10" ytl="20" xbr="40.5" ybr="60"/>
+    <box frame="2" outside="1" occluded="0" keyframe="1" xtl="10" ytl="20" xbr="40" ybr="60"/>
+    <box frame="4" outside="0" keyframe="1" xtl="10" ytl="20" xbr="30" ybr="60" rotation="90.00"/>
+    <box frame="5" outside="1" occluded="0" keyframe="1" xtl="10" ytl="20" xbr="40" ybr="60"/>
+  </track>
+  <track id="1" label="cup"><polygon frame="3" outside="0" points="5,9;15,2;8,22"/></track>
+</annotations>"""
+
+
+def test_cvats_xml_for_video():
+    (file := Path("annotations.xml")).write_text(CVAT)
+    box, polygon = read(write_bag("run", camera()), labels=str(file)).values()
+    assert (box.name, np.flatnonzero(box.labelled).tolist()) == ("run-cup-0", [1, 2, 3, 4, 5, 6])
+    expected = [[10, 20, 30.5, 40], NONE, NONE, [0, 30, 40, 20], NONE, NONE]
+    np.testing.assert_allclose(box.truth[1:7], expected, atol=1e-9)
+    assert polygon.truth[3].tolist() == [5, 2, 10, 20]
+    for change, fault in {
+        ("160", "320"): "labels a 320x120 video",
+        ("track", "image"): "CVAT for video",
+        ("xbr", "right"): "lacks 'xbr'",
+        ("</annotations>", ""): "cannot read annotations.xml",
+    }.items():
+        file.write_text(CVAT.replace(*change))
+        with pytest.raises(ValueError, match=fault):
+            read("run", labels=str(file))
+
+
+def test_a_csv_by_frame_number():
+    Path("run.labels.csv").write_text("Frame no;Track ID;x;y;w;h\n2;a;1;2,5;30;40\n29;a;;;;\n")
+    [found] = read(write_bag("run", camera())).values()
+    assert (found.id, np.flatnonzero(found.labelled).tolist()) == ("a", [2, 29])
+    assert read("run", stretch=Stretch(0.2, 1))["run"].truth[0].tolist() == [1, 2.5, 30, 40]
+    for rows, fault in {
+        "1,1,2,3,4\n30,1,2,3,4": "may count from 1",
+        "1,1,2,3,4\n1,1,2,3,4": "two rows for frame 1",
+        "1.5,1,2,3,4": "whole number",
+        '1,1.100,"2,5",3,4': "x has a point",
+    }.items():
+        Path("run.labels.csv").write_text(f"frame,x,y,w,h\n{rows}")
+        with pytest.raises(ValueError, match=fault):
+            read("run")
+
+
+def test_corners_with_no_header_are_refused():
+    corners = np.tile([90, 60, 130, 100], (30, 1))
+    with pytest.raises(ValueError, match=r"seems to hold corners.* 160x120"):
+        read(write_small_sequence("Walk", corners))
+    file = Path("Walk/groundtruth_rect.txt")
+    file.write_text("x,y,width,height\n" + file.read_text())
+    assert read("Walk")["Walk"].truth[0].tolist() == [90, 60, 130, 100]
 
 
 def test_a_stretch_of_a_benchmark_sequence_keeps_its_labels():

@@ -1,9 +1,12 @@
-import re
+import gzip
+import struct
+from itertools import groupby
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+import zstandard
 
 from struck_ros.sources.labels.datasets import find_items
 from struck_ros.sources.labels.ground_truth import format_boxes, read_boxes
@@ -15,6 +18,7 @@ from struck_ros.sources.readers.pixels import decode_compressed, decode_raw
 
 BGR = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 FLAT = np.full((6, 8, 3), (200, 120, 40), np.uint8)
+MOSAIC = np.tile(np.uint8([[40, 120], [120, 200]]), (3, 4))
 
 
 def message(pixels, encoding, padding=0, **overrides):
@@ -95,7 +99,10 @@ def test_broken_images_are_named(change, fault):
         ("png", FLAT, FLAT),
         ("rgb8; png compressed bgr8", FLAT, FLAT),
         ("bgr8; png compressed rgb8", FLAT[..., ::-1], FLAT),
-        ("bayer_rggb8; png compressed ", np.tile(np.uint8([[40, 120], [120, 200]]), (3, 4)), FLAT),
+        ("bayer_rggb8; png compressed ", MOSAIC, FLAT),
+        ("rgb8; tiff compressed ", FLAT[..., ::-1], FLAT),
+        ("bgr8; tiff compressed ", FLAT, FLAT),
+        ("bayer_rggb8; jpeg compressed bayer_rggb8", MOSAIC, FLAT),
         ("bayer_rggb8; png compressed mono8", FLAT[..., 0], FLAT[..., :1]),
     ],
 )
@@ -156,29 +163,108 @@ def test_images_come_in_natural_order_without_strays(tmp_path):
         list(open_source(tmp_path))
 
 
-def write_twenty_frames(file):
-    writer = cv2.VideoWriter(str(file), cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120))
-    for _ in range(20):
-        writer.write(cv2.resize(BGR, (160, 120)))
-    writer.release()
-    return file
+@pytest.mark.parametrize(
+    "names",
+    [
+        "1700000000.05 1700000000.25 1700000000.5 1700000001.0",
+        "1700000000.25 1700000000.5 1700000001 1700000001.125",
+        "t9.75s_rgb t10s_rgb t10.125s_rgb t10.5s_rgb",
+        "0,25 0,5 0,75",
+        "1700000000.33333333 1700000000.133333333 1700000001.5",  # Seconds, and nanoseconds.
+        "1700000000_33333333 1700000000_133333333",
+        "cam1.2 cam1.9 cam1.10",
+        "1.7e+09 1.70000000025e+09 1.7000000005e+09",
+        "2024-05-01T09:59:59.75Z 2024-05-01T10:00:00Z 2024-05-01T10:00:00.5Z",
+        "2024.05.01_09.59.59 2024.05.01_10.00.00 2024.10.01_08.00.00",
+        "31-05-2024_23-59-59 01-06-2024_00-00-00",
+        "12.31.2024_23.59 01.01.2025_00.00",
+        "31-Jan-2024_23-59 01-Feb-2024_00-00",
+        "Jul_31_2024_23-59 Aug_1_2024_00-00",
+        "at_12.30.00_AM at_11.59.59_AM at_12.00.01_PM at_1.00.00_PM",
+    ],
+)
+def test_frames_that_are_named_by_their_time_come_in_order(tmp_path, names):
+    for name in names.split():
+        (tmp_path / f"{name}.png").touch()
+    assert [file.stem for file in list_images(tmp_path)] == names.split()
 
 
-def test_a_video_that_ends_early_says_how_many_frames_were_read(tmp_path, caplog):
-    file = write_twenty_frames(tmp_path / "cut.avi")
-    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    stamps = [frame.stamp for frame in open_source(file)]
-    assert stamps == pytest.approx(np.arange(len(stamps)) / 10)
-    assert f"read {len(stamps)} of 20 frames" in caplog.text
+def test_dates_whose_order_is_unclear_are_refused(tmp_path):
+    for name in ("01-06-2024.png", "02-05-2024.png"):
+        (tmp_path / name).touch()
+    with pytest.raises(ValueError, match="cannot tell the day from the month"):
+        list_images(tmp_path)
 
 
-def test_a_video_with_a_broken_frame_says_how_many_frames_were_read(tmp_path, caplog):
-    data = bytearray((file := write_twenty_frames(tmp_path / "broken.avi")).read_bytes())
-    start = [match.start() for match in re.finditer(b"\xff\xd8\xff", data)][8]
-    data[start : start + 1500] = bytes(1500)
-    file.write_bytes(data)
-    frames = list(open_source(file))
-    assert f"read {len(frames)} of 20 frames" in caplog.text
+@pytest.mark.parametrize(
+    ("colour", "depth"),
+    [("{}_color.png", "{}_depth.tiff"), ("{}.jpg", "{}.png"), ("{}.25.png", "{}.26.png")],
+)
+def test_depth_images_among_colour_ones_are_left_out(tmp_path, colour, depth, caplog):
+    for number in range(3):
+        cv2.imwrite(str(tmp_path / colour.format(number)), FLAT)
+        cv2.imwrite(str(tmp_path / depth.format(number)), np.ones((6, 8), np.uint16))
+    assert [file.name for file in list_images(tmp_path)] == list(map(colour.format, range(3)))
+    assert f"3 depth images, such as {depth.format(0)}" in caplog.text
+
+
+def test_two_cameras_in_one_folder_are_named_but_a_stray_is_not(tmp_path):
+    for name in (*(f"{number}_left.png" for number in range(9)), "plot 1.png"):
+        (tmp_path / name).touch()
+    assert len(list_images(tmp_path)) == 9
+    for number in range(9):
+        (tmp_path / f"{number}_right.png").touch()
+    with pytest.raises(ValueError, match=r"two streams.* 0_right.png and 0_left.png"):
+        list_images(tmp_path)
+
+
+def compressed_depth(levels, scale=0.0, offset=0.0, codec="png"):
+    packed = rvl(levels) if codec == "rvl" else cv2.imencode(".png", levels)[1].tobytes()
+    return struct.pack("<iff", 0, scale, offset) + packed
+
+
+def rvl(levels):
+    """Wilson's coding, one number at a time."""
+    numbers, before, nibbles = [], 0, ""
+    runs = [list(run) for _, run in groupby(levels.ravel().tolist(), bool)]
+    runs = [[]] * bool(runs[0][0]) + runs + [[]]
+    for zeros, values in zip(runs[::2], runs[1::2], strict=False):
+        numbers += [len(zeros), len(values)]
+        for value in values:
+            numbers.append(2 * (value - before) if value >= before else 2 * (before - value) - 1)
+            before = value
+    for number in numbers:
+        *lower, highest = reversed(f"{number:o}")
+        nibbles += "".join(f"{int(digit) + 8:x}" for digit in lower) + highest
+    words = [int(nibbles[at : at + 8].ljust(8, "0"), 16) for at in range(0, len(nibbles), 8)]
+    return np.array([*levels.shape[::-1], *words], "<u4").tobytes()
+
+
+@pytest.mark.parametrize("codec", ["", "png", "rvl"])
+def test_compressed_depth(codec):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(1, 2**16, (6, 8), np.uint16) * (rng.random((6, 8)) < 0.7)
+    format, data = f"; compressedDepth {codec}".strip(), compressed_depth(levels, 1e4, -99, codec)
+    np.testing.assert_array_equal(decode_compressed(data, "16UC1" + format), levels)
+    metres = np.where(levels, 1e4 / (levels + 99.0), np.nan)
+    np.testing.assert_allclose(decode_compressed(data, "32FC1" + format), metres, rtol=1e-6)
+    for length in (0, 14, 40):
+        with pytest.raises(ValueError, match="broken"):
+            decode_compressed(data[:length], "16UC1" + format)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress])
+def test_the_zstd_transport(pack):
+    data = struct.pack("<IIBII", 6, 8, 0, 24, 4) + b"rgb8" + pack(BGR[..., ::-1].tobytes())
+    np.testing.assert_array_equal(decode_compressed(data, "zstd"), BGR)
+    for length in (5, 40):
+        with pytest.raises(ValueError, match=r"broken|bytes"):
+            decode_compressed(data[:length], "zstd")
+
+
+def test_a_format_that_cannot_be_read_is_named():
+    with pytest.raises(ValueError, match=r"'rgb8; qoi compressed rgb8'.*republish"):
+        decode_compressed(b"qoif", "rgb8; qoi compressed rgb8")
 
 
 def test_the_benchmarks_irregular_sequences(otb):

@@ -22,6 +22,7 @@ from struck_ros.sources.bags.detections import TRUTH_TOPIC
 from struck_ros.sources.bags.writing import bag_file
 from struck_ros.sources.labels.datasets import Selection, has_labels, read_item
 from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.labels.stamped import MODEL_LABELLED
 from struck_ros.sources.readers.footage import Stretch
 from struck_ros.sources.readers.messages import SECOND
 from struck_ros.sources.readers.opening import open_source
@@ -61,7 +62,9 @@ def convert(
         raise ValueError(f"the targets of {source} are labelled on different images")
     with bag_file(bag, overwrite) as writer:
         shots = with_progress(frames.decoded(), "Converting", frames.length)
-        for index, (shot, frame) in enumerate(shots):
+        count = 0
+        for shot, frame in shots:
+            count += 1
             # To ROS a time of zero is no time, and a video starts there.
             shift = SECOND if shot.message is None else 0
             header, logged = (
@@ -73,16 +76,18 @@ def convert(
             else:
                 image = composing.compressed_image(header, frame.image, encoding)
                 writer.write(f"{_IMAGE_TOPIC}/compressed", logged, image)
-            if truth := _truth_message(header, targets, index):
+            if targets and (truth := _truth_message(header, targets, shot.number)):
                 writer.write(TRUTH_TOPIC, logged, truth)
     labelled = f", with labels on {TRUTH_TOPIC}" if targets else ""
-    click.echo(f"Wrote {index + 1} frames to {bag}{labelled}")
+    click.echo(f"Wrote {count} frames to {bag}{labelled}")
 
 
-def _truth_message(header: Any, targets: list[LabelledSequence], index: int) -> Any:
+def _truth_message(header: Any, targets: list[LabelledSequence], number: int) -> Any:
     """None if no target has a label on this frame."""
+    index = targets[0].timeline.index_of(number)
     if not any(each.labelled[index] for each in targets):
         return None
     rows = {each.id: each.truth[index] for each in targets}
     boxes = {id: (Box(*row.tolist()), 1.0) for id, row in rows.items() if not np.isnan(row[0])}
-    return composing.detections(header, boxes)
+    by_model = (each.id for each in targets if each.by_model is not None and each.by_model[index])
+    return composing.detections(header, boxes, dict.fromkeys(by_model, MODEL_LABELLED))

@@ -42,10 +42,10 @@ from struck_ros.files import refuse_existing, write_all
 from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
 from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, score_files
-from struck_ros.sources.absences import with_absences
 from struck_ros.sources.labels.datasets import Selection
 from struck_ros.sources.readers.footage import Stretch
 from struck_ros.sources.readers.opening import source_base
+from struck_ros.sources.scene.absences import with_absences
 from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import csv
+import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain, count
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from struck_ros.sources import Frame
 from struck_ros.sources.labels.stamped import TRACK_COLUMNS, label_row
 from struck_ros.sources.readers.footage import Shot, Stretch
 from struck_ros.sources.readers.opening import open_source
+from struck_ros.sources.readers.video import LiveVideo, is_live
 from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.trackers.confidence import LIKELY
@@ -37,7 +39,7 @@ Estimates = Mapping[str, Estimate]
 
 
 @click.command()
-@click.argument("source", type=PATH)
+@click.argument("source")
 @click.option(
     "--box",
     "boxes",
@@ -56,7 +58,7 @@ Estimates = Mapping[str, Estimate]
 @overwrite_option
 @tracker_options()
 def track(
-    source: Path,
+    source: str,
     boxes: tuple[str, ...],
     select: bool,
     ids: tuple[str, ...],
@@ -71,15 +73,20 @@ def track(
     overwrite: bool,
     **options: Any,
 ) -> None:
-    """Follow objects through a bag, a video or a folder of images."""
+    """Follow objects through a bag, a video, a folder of images, a webcam or a stream's URL."""
     if not (boxes or select or load_targets):
         raise click.UsageError("give a target with --box, --select or --load-targets")
     if select:
         require_display()
-    given, frames = list(map(as_box, boxes)), open_source(source, topic, Stretch(start, end))
+    given, stretch, live = list(map(as_box, boxes)), Stretch(start, end), is_live(source)
+    frames = (
+        LiveVideo([], source, stretch=stretch)
+        if live
+        else open_source(Path(source), topic, stretch)
+    )
     # Only the targets may be saved in the place that they were loaded from.
     for targets_file in (load_targets, save_targets):
-        refuse_clashes([source, *frames.files], [output, video, bag, targets_file])
+        refuse_clashes([Path(source), *frames.files], [output, video, bag, targets_file])
     targets = MultiTracker(**options)
     loaded = targets.load(load_targets) if load_targets else []
     with ExitStack() as files:
@@ -92,6 +99,8 @@ def track(
         record = files.enter_context(_tracks_bag(bag, overwrite)) if bag else None
         append = files.enter_context(video_file(video, frames.rate, overwrite)) if video else None
         rows, shots = csv.writer(table, lineterminator="\n"), frames.decoded()
+        if live:
+            shots = files.enter_context(_until_interrupted(shots))
         if select:
             first = next(shots)
             given, shots = given + select_boxes(first[1]), chain([first], shots)
@@ -108,7 +117,7 @@ def track(
             if record:
                 record(shot, estimates)
             if append:
-                append(draw_overlay(frame.image, estimates))
+                append(draw_overlay(frame.image, estimates), shot.elapsed)
         table.flush()  # A full disk shows here, before any earlier file is replaced.
 
 
@@ -125,6 +134,19 @@ def _named(boxes: Sequence[Box], ids: Sequence[str], taken: Sequence[str]) -> di
         raise ValueError("give no --id, or a different one for each box")
     fresh = (id for id in map(str, count(1)) if id not in taken)
     return dict(zip(ids or fresh, boxes, strict=False))
+
+
+@contextmanager
+def _until_interrupted(
+    shots: Iterator[tuple[Shot, Frame]],
+) -> Iterator[Iterator[tuple[Shot, Frame]]]:
+    """Let Ctrl-C end a live source, so that the outputs are kept. A second one aborts as usual."""
+    usual = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        yield takewhile(lambda _: signal.getsignal(signal.SIGINT) != usual, shots)
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 @contextmanager

@@ -10,6 +10,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from struck_ros.evaluation.contenders import Contender, Entrant
 from struck_ros.evaluation.pool import Done, Pool, file_versions
 from struck_ros.evaluation.protocols import Start
@@ -46,10 +48,8 @@ def _run(threads: int, job: Job) -> Run:
     tracker, sequence = _tracker(job.entrant), job.sequence.since(job.start.frame)
     if job.restarts:
         return run_with_restarts(tracker, sequence)
-    run = run_tracker(tracker, sequence.frames, sequence.truth, job.start.box)
-    if len(run.boxes) != len(run.truth):
-        raise ValueError(f"read {len(run.boxes)} frames for {len(run.truth)} labels")
-    return run._replace(truth=scored_truth(sequence))
+    run = run_tracker(tracker, sequence.frames_by_row(), sequence.truth, job.start.box)
+    return run._replace(truth=np.where(np.isnan(run.boxes), np.nan, scored_truth(sequence)))
 
 
 def _tracker(entrant: Entrant) -> Contender:

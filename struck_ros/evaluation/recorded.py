@@ -31,7 +31,7 @@ def recorded_run(path: Path, sequence: LabelledSequence) -> Run:
     targets = read_detections(bag.files, _tracks_topic(bag, list(topics)))
     rows, count = rows_of_target(targets, sequence, path), len(sequence.truth)
     assert rows.logged is not None
-    frames = answered_frames(rows, sequence.timeline, path)
+    frames = answered_frames(rows, sequence, path)
     answers = np.flatnonzero(frames >= 0)
     arrivals = _arrivals(bag, dict(topics), sequence)
     latencies = rows.logged[answers] - arrivals[frames[answers]]

@@ -22,7 +22,9 @@ def run_with_restarts(tracker: Contender, sequence: LabelledSequence) -> Run:
     boxes, confidence = np.full((count, 4), np.nan), np.full(count, np.nan)
     states, restarts = np.full(count, "", "U9"), Restarts([], [], np.full(count, np.nan))
     start_seconds, frame_seconds = [], []
-    for index, frame in enumerate(sequence.frames):
+    for index, frame in enumerate(sequence.frames_by_row()):
+        if frame is None:
+            continue
         began = perf_counter()
         if len(restarts.starts) > len(restarts.failures):
             found = tracker.update(*frame)

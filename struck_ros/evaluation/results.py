@@ -15,7 +15,7 @@ from struck_ros.evaluation.recorded import recorded_run
 from struck_ros.evaluation.restarts import vot_overlap
 from struck_ros.evaluation.runs import Restarts, Run, scored_truth
 from struck_ros.geometry import Box
-from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, storage_kind
+from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, named_kind
 from struck_ros.sources.labels.ground_truth import as_boxes, format_boxes, read_rows
 from struck_ros.sources.labels.recordings import answered_frames, rows_by_frame, rows_of_target
 from struck_ros.sources.labels.sequence import LabelledSequence
@@ -44,7 +44,7 @@ class ResultFiles:
             raise ValueError(f"{path} is for one source; for several, give a folder of results")
         self._by_name: dict[str, set[Path]] = defaultdict(set)
         for each in () if self._is_single else sorted(path.rglob("[!.]*")):
-            if storage_kind(each) and each.is_file():
+            if named_kind(each) and each.is_file():
                 self._by_name[_plain(source_base(each).name)].add(find_bag(each).path)
             elif each.suffix.lower() in (".txt", ".csv"):
                 self._by_name[_plain(each.stem)].add(each)
@@ -130,7 +130,7 @@ def _read_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:
 
 def _stamped_run(file: Path, sequence: LabelledSequence) -> Run:
     rows, count = rows_of_target(read_stamped(file), sequence, file), len(sequence.truth)
-    indices = answered_frames(rows, sequence.timeline, file)
+    indices = answered_frames(rows, sequence, file)
     if (matched := np.count_nonzero(indices >= 0)) < count:
         _log.warning("%s has rows for %d of %d frames; the rest are misses", file, matched, count)
     boxes, confidence, states = rows.taken(rows_by_frame(indices, count))

@@ -49,11 +49,19 @@ class Run(NamedTuple):
 
 
 def run_tracker(
-    tracker: Contender, frames: Iterable[Frame], truth: np.ndarray, first_box: Box | None = None
+    tracker: Contender,
+    frames: Iterable[Frame | None],
+    truth: np.ndarray,
+    first_box: Box | None = None,
 ) -> Run:
     """As in the benchmark, the first frame counts as right even if `first_box` is off."""
-    boxes, beliefs, seconds = [], [], []
+    boxes: list[Box | np.ndarray] = []
+    beliefs, seconds = [], []
     for index, frame in enumerate(frames):
+        if frame is None:  # It is broken.
+            boxes.append(np.full(4, np.nan))
+            beliefs.append((np.nan, ""))
+            continue
         began = perf_counter()
         found = tracker.update(*frame) if index else start(tracker, frame, first_box or truth[0])
         seconds.append(perf_counter() - began)

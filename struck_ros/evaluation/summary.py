@@ -10,9 +10,9 @@ from struck_ros.evaluation.figures import Figures, Scored, figures, rank
 from struck_ros.evaluation.metrics import DISTANCE_THRESHOLDS, OVERLAP_THRESHOLDS
 from struck_ros.evaluation.moments import Moment, find_moments
 from struck_ros.evaluation.runs import Run
-from struck_ros.sources.absences import ABSENCES
 from struck_ros.sources.labels.otb_attributes import ATTRIBUTES
 from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.scene.absences import ABSENCES
 
 
 @dataclass

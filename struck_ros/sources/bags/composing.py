@@ -43,6 +43,7 @@ def serialised(message: Any) -> bytes:
 
 
 def raw_image(header: Any, image: np.ndarray) -> Any:
+    """An `Image` that holds a grey or BGR array."""
     pixels = np.ascontiguousarray(np.atleast_3d(image))
     height, width, channels = pixels.shape
     encoding = _ENCODINGS.get((pixels.dtype.name, channels))
@@ -53,7 +54,7 @@ def raw_image(header: Any, image: np.ndarray) -> Any:
 
 
 def compressed_image(header: Any, image: np.ndarray, codec: str) -> Any:
-    """`codec` is png or jpeg."""
+    """A `CompressedImage` as image_transport would send it. `codec` is png or jpeg."""
     if codec == "png" and image.dtype not in (np.uint8, np.uint16):
         raise ValueError(f"PNG cannot hold {image.dtype} pixels; write raw images")
     pixels = to_bgr8(image) if codec == "jpeg" and image.dtype != np.uint8 else image
@@ -64,8 +65,10 @@ def compressed_image(header: Any, image: np.ndarray, codec: str) -> Any:
     return create(COMPRESSED_IMAGE, header, format, cv2.imencode(f".{codec}", pixels)[1].ravel())
 
 
-def detections(header: Any, targets: Mapping[str, tuple[Box, float]]) -> Any:
-    """From each id's box and score."""
+def detections(
+    header: Any, targets: Mapping[str, tuple[Box, float]], classes: Mapping[str, str] | None = None
+) -> Any:
+    """A `Detection2DArray` from each id's box and score, and its class if it has one."""
     origin = create("geometry_msgs/Point", 0.0, 0.0, 0.0)
     pose = create("geometry_msgs/Pose", origin, create("geometry_msgs/Quaternion", 0, 0, 0, 1.0))
     no_pose = create("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
@@ -73,7 +76,7 @@ def detections(header: Any, targets: Mapping[str, tuple[Box, float]]) -> Any:
     for id, (box, score) in targets.items():
         centre = create("vision_msgs/Pose2D", create("vision_msgs/Point2D", *box.centre), 0.0)
         bbox = create("vision_msgs/BoundingBox2D", centre, box.width, box.height)
-        hypothesis = create("vision_msgs/ObjectHypothesis", "", score)
+        hypothesis = create("vision_msgs/ObjectHypothesis", (classes or {}).get(id, ""), score)
         result = create("vision_msgs/ObjectHypothesisWithPose", hypothesis, no_pose)
         found.append(create("vision_msgs/Detection2D", header, [result], bbox, id))
     return create(DETECTIONS, header, found)

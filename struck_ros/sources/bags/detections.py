@@ -11,7 +11,7 @@ import numpy as np
 
 from struck_ros.sources.bags.finding import Topic
 from struck_ros.sources.bags.reading import read_messages
-from struck_ros.sources.labels.stamped import FIRST_ID, StampedBoxes, without_empty
+from struck_ros.sources.labels.stamped import FIRST_ID, MODEL_LABELLED, StampedBoxes, without_empty
 from struck_ros.sources.readers.messages import SECOND, seconds, upright_box
 from struck_ros.trackers.confidence import State
 
@@ -35,19 +35,23 @@ def read_detections(files: list[Path], topic: Topic) -> dict[str, StampedBoxes]:
                     f"{topic.name} has several boxes with the id {id!r} at stamp {stamp:.6f}; "
                     "each target needs an id of its own"
                 )
-            found[id][len(times)] = [*upright_box(detection.bbox), _score(detection)]
+            found[id][len(times)] = [*upright_box(detection.bbox), *_score_and_origin(detection)]
         times.append((stamp, logged / SECOND))
     stamps, log_times = np.array(times).T
     targets = {}
     for id, rows in found.items():
-        table = np.tile([*[math.nan] * 4, 0.0], (len(times), 1))
+        table = np.tile([*[math.nan] * 4, 0.0, False], (len(times), 1))
         table[list(rows)] = list(rows.values())
         boxes = without_empty(table[:, :4])
         states = np.where(np.isnan(boxes[:, 0]), str(State.LOST), str(State.TRACKING))
-        targets[id] = StampedBoxes(stamps, boxes, table[:, 4], states, log_times)
+        targets[id] = StampedBoxes(
+            stamps, boxes, table[:, 4], states, log_times, by_model=table[:, 5] > 0
+        )
     return targets
 
 
-def _score(detection: Any) -> float:
-    scores = (getattr(result, "hypothesis", result).score for result in detection.results)
-    return float(max(scores, default=1.0))
+def _score_and_origin(detection: Any) -> tuple[float, bool]:
+    """The best score, and whether the box's class says that it is model-labelled."""
+    guesses = [getattr(result, "hypothesis", result) for result in detection.results]
+    is_by_model = any(getattr(each, "class_id", "") == MODEL_LABELLED for each in guesses)
+    return float(max((each.score for each in guesses), default=1.0)), is_by_model

@@ -10,6 +10,12 @@ from rosbags.typesys.store import Typestore
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+VIDEO_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+FOXGLOVE_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+FOXGLOVE_IMAGE = "foxglove_msgs/msg/CompressedImage"
+IMAGE_TYPES = IMAGE, COMPRESSED_IMAGE, VIDEO_PACKET, FOXGLOVE_VIDEO, FOXGLOVE_IMAGE
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 IMAGE_MARKER = "visualization_msgs/msg/ImageMarker"
 
@@ -31,13 +37,30 @@ VISION_MSGS = {
     ],
     "Detection2DArray": ["std_msgs/Header header", "Detection2D[] detections"],
 }
+# Bags from before Iron define no types, so these are needed to read them.
+_FOXGLOVE = [
+    "builtin_interfaces/Time timestamp",
+    "string frame_id",
+    "uint8[] data",
+    "string format",
+]
+_VIDEO_MSGS = {
+    VIDEO_PACKET: [
+        *("std_msgs/Header header", "int32 width", "int32 height", "string encoding"),
+        *("uint64 pts", "uint8 flags", "bool is_bigendian", "uint8[] data"),
+    ],
+    FOXGLOVE_VIDEO: _FOXGLOVE,
+    FOXGLOVE_IMAGE: _FOXGLOVE,
+}
 
 
 @cache
 def standard_types() -> Typestore:
+    """ROS 2's core types and those above."""
     types = get_typestore(Stores.ROS2_HUMBLE)
-    for name, fields in VISION_MSGS.items():
-        types.register(get_types_from_msg("\n".join(fields), f"vision_msgs/msg/{name}"))
+    vision = {f"vision_msgs/msg/{name}": fields for name, fields in VISION_MSGS.items()}
+    for name, fields in (vision | _VIDEO_MSGS).items():
+        types.register(get_types_from_msg("\n".join(fields), name))
     return types
 
 

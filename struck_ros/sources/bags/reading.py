@@ -1,36 +1,35 @@
-"""A bag's topics, and one topic's messages, a data file at a time."""
+"""A bag's topics and messages, read a data file at a time and past damage where possible."""
 
 from __future__ import annotations
 
 import errno
 import logging
-import shutil
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, gettempdir
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
-from rosbags.interfaces import Connection, MessageDefinitionFormat
+import zstandard
 
-from struck_ros.sources.bags.cut_mcap import CutMcap, is_cut_short
-from struck_ros.sources.bags.finding import METADATA, BagFiles, Topic, storage_kind
+from struck_ros.sources.bags.finding import (
+    MCAP,
+    METADATA,
+    ROS1,
+    SQLITE,
+    BagFiles,
+    Topic,
+    storage_kind,
+)
 from struck_ros.sources.bags.message_types import recorded_types, standard_types
-from struck_ros.sources.bags.undefined_types import undefined_types_hidden
+from struck_ros.sources.bags.storage import Record, Storage, open_storage
+from struck_ros.sources.readers.pixels import ZSTD_MAGIC
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # No CDR message begins so.
 _REPAIRS = {
-    ".mcap": "mcap recover FILE -o repaired.mcap",
-    ".db3": "sqlite3 FILE .recover | sqlite3 repaired.db3",
-    ".bag": "rosbag reindex FILE",
+    MCAP: "mcap recover FILE -o repaired.mcap",
+    SQLITE: "sqlite3 FILE .recover | sqlite3 repaired.db3",
+    ROS1: "rosbag reindex FILE",
 }
 _log = logging.getLogger(__name__)
 
@@ -44,41 +43,43 @@ def list_topics(bag: BagFiles) -> Counter[Topic]:
         _log.warning(text, bag.path, METADATA, len(bag.files))
     topics: Counter[Topic] = Counter()
     for file in bag.files:
-        with _forgiving(file, bool(topics)), _opened(file) as reader:
-            for each in reader.connections:
-                topics[Topic(each.topic, each.msgtype)] += each.msgcount
-    return +topics
+        with _forgiving(file, bool(topics)), _opened(file) as storage:
+            topics += storage.counts()
+    return topics
 
 
 def named_topic(topics: Collection[Topic], name: str) -> Topic | None:
+    """The topic with this name. A leading slash makes no difference."""
     return next((each for each in topics if each.name.strip("/") == name.strip("/")), None)
 
 
 def read_messages(files: list[Path], topic: Topic) -> Iterator[tuple[int, Any]]:
-    """Each message with its log time in nanoseconds; None for one that cannot be parsed."""
+    """Each message with its log time in nanoseconds. One that cannot be parsed is None."""
+    return ((logged, message) for _, logged, message in read_topics(files, [topic]))
+
+
+def read_topics(files: list[Path], topics: Collection[Topic]) -> Iterator[tuple[Topic, int, Any]]:
+    """The same for several topics at once, in the order of their log times."""
     has_any = False
     for file in files:
-        with _forgiving(file, has_any or file != files[-1]), _opened(file) as reader:
-            wanted = [each for each in reader.connections if (each.topic, each.msgtype) == topic]
-            is_ros1 = isinstance(reader, rosbag1.Reader)
-            # With no connections, rosbags would give every topic.
-            for connection, logged, data in reader.messages(wanted) if wanted else ():
+        with _forgiving(file, has_any or file != files[-1]), _opened(file) as storage:
+            for record in storage.records(topics):
                 has_any = True
-                yield logged, _parsed(connection, data, is_ros1)
+                yield record.channel.topic, record.logged, _parsed(record)
     if not has_any:
-        raise ValueError(f"cannot read any message of {topic.name} from {files[0]}")
+        names = ", ".join(topic.name for topic in topics)
+        raise ValueError(f"cannot read any message of {names} from {files[0]}")
 
 
-def _parsed(connection: Connection, data: bytes, is_ros1: bool) -> Any:
-    name, (form, definition) = connection.msgtype, connection.msgdef
-    is_defined = form == MessageDefinitionFormat.MSG and definition
-    types = recorded_types(name, definition) if is_defined else standard_types()
+def _parsed(record: Record) -> Any:
+    (topic, encoding, definition), _, data = record
+    types = recorded_types(topic.type, definition) if definition else standard_types()
     try:
-        if is_ros1:
-            return types.deserialize_ros1(data, name)
-        return types.deserialize_cdr(
-            zstd.decompress(data) if data[:4] == _ZSTD_MAGIC else data, name
-        )
+        if encoding == "ros1":
+            return types.deserialize_ros1(data, topic.type)
+        if data.startswith(ZSTD_MAGIC):  # No CDR message begins so.
+            data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        return types.deserialize_cdr(data, topic.type)
     except Exception:  # Damaged bytes fail in many ways.
         return None
 
@@ -99,7 +100,7 @@ def _forgiving(file: Path, has_others: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[Any]:
+def _opened(file: Path) -> Iterator[Storage]:
     kind = storage_kind(file)
     if not kind:
         raise ValueError(f"cannot read {file}: only MCAP and SQLite storage are supported")
@@ -109,29 +110,34 @@ def _opened(file: Path) -> Iterator[Any]:
     if journal.exists() and journal.stat().st_size:
         text = "%s holds messages that are not read; merge it with: sqlite3 FILE vacuum"
         _log.warning(text, journal)
-    with TemporaryDirectory(prefix="struck-") as folder:
-        # Under a plain name, since rosbags puts the path into a URI as it is.
-        plain = Path(folder, f"data{kind}")
-        try:
-            if file.suffix.lower() == ".zstd":
-                with zstd.open(file) as packed, plain.open("wb") as unpacked:
-                    shutil.copyfileobj(packed, unpacked)
-            else:
-                plain.symlink_to(file)
-            path: Any = plain
-            if kind == ".mcap" and is_cut_short(plain):
-                _log.warning("%s was cut short; using the messages that are whole", file)
-                path = CutMcap(plain)
-            reader = rosbag1.Reader(path) if kind == ".bag" else rosbag2.Reader(path)
-            with ExitStack() as opened:
-                with undefined_types_hidden():
-                    opened.enter_context(reader)
-                yield reader
-        except (PermissionError, MemoryError):
-            raise
-        except Exception as error:  # rosbags passes on whatever its parsers raise.
-            cause = str(error).replace(str(plain), file.name).rstrip(".") or repr(error)
-            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-                raise OSError(f"no room in {folder} to unpack {file}; set TMPDIR") from error
-            repair = f"it may be repaired with `{_REPAIRS[kind]}`"
-            raise _DamageError(f"cannot read {file} ({cause}); {repair}") from error
+    try:
+        with ExitStack() as opened:
+            with _unpacked(file) as plain:
+                storage = opened.enter_context(open_storage(plain, kind, file))
+            yield storage
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # The libraries pass on whatever their parsers raise.
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise OSError(f"no room in {gettempdir()} to unpack {file}; set TMPDIR") from error
+        cause = str(error).rstrip(".") or repr(error)
+        repair = f"it may be repaired with `{_REPAIRS[kind]}`"
+        raise _DamageError(f"cannot read {file} ({cause}); {repair}") from error
+
+
+@contextmanager
+def _unpacked(file: Path) -> Iterator[Path]:
+    """The file itself, or a copy if the whole file is compressed.
+
+    The copy loses its name at the end of the block. It stays readable for whoever has opened it,
+    and its room is given back even if the process is killed.
+    """
+    with file.open("rb") as packed:
+        if packed.read(len(ZSTD_MAGIC)) != ZSTD_MAGIC:
+            yield file
+            return
+        packed.seek(0)
+        with NamedTemporaryFile(prefix="struck-") as plain:
+            zstandard.ZstdDecompressor().copy_stream(packed, plain)
+            plain.flush()
+            yield Path(plain.name)

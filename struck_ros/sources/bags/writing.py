@@ -12,11 +12,13 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from struck_ros.files import drafts_in, refuse_existing, whole_file
 from struck_ros.sources.bags.composing import serialised
-from struck_ros.sources.bags.finding import METADATA, find_bag, storage_kind
+from struck_ros.sources.bags.finding import METADATA, find_bag, named_kind
 from struck_ros.sources.bags.message_types import standard_types
 
 
 class BagWriter:
+    """Appends messages to a bag. Log times are in nanoseconds."""
+
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._connections: dict[str, Connection] = {}
@@ -34,7 +36,7 @@ class BagWriter:
 @contextmanager
 def bag_file(path: Path, overwrite: bool) -> Iterator[BagWriter]:
     """One file if the path ends in .mcap, and otherwise a folder as `ros2 bag record` makes it."""
-    if storage_kind(path) and path.suffix != ".mcap":
+    if named_kind(path) and path.suffix != ".mcap":
         raise ValueError(f"cannot write {path}: give a name that ends in .mcap, or a folder's")
     if path.suffix == ".mcap":
         with whole_file(path, overwrite) as draft:

@@ -9,18 +9,18 @@ from natsort import natsorted
 
 from struck_ros.geometry import Box
 from struck_ros.sources.bags.detections import TRUTH_TOPIC
-from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, storage_kind
+from struck_ros.sources.bags.finding import find_bag, is_bag, is_one_recording, named_kind
 from struck_ros.sources.bags.reading import list_topics
-from struck_ros.sources.labels import layouts, otb
-from struck_ros.sources.labels.ground_truth import read_boxes
+from struck_ros.sources.labels import exports, layouts, otb
+from struck_ros.sources.labels.ground_truth import as_boxes, as_corners, origin_of, read_rows
 from struck_ros.sources.labels.recordings import topic_labels, with_first_box, with_labels
 from struck_ros.sources.labels.sequence import LabelledSequence, line_by_line
 from struck_ros.sources.labels.stamped import is_stamped, read_stamped
 from struck_ros.sources.readers import video
-from struck_ros.sources.readers.footage import WHOLE, Stretch
+from struck_ros.sources.readers.footage import WHOLE, Footage, Stretch
 from struck_ros.sources.readers.opening import labels_beside, open_source, source_base
 
-_DEPTH = 3  # folders; LaSOT's sequences are two down
+_DEPTH = 3  # Sequences are looked for this many folders down. LaSOT's are two down.
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Selection:
 
     topic: str = ""
     stretch: Stretch = WHOLE
-    labels: str = ""  # a file or a topic; empty means the source's own
-    box: Box | None = None  # on the first frame, in place of any labels
+    labels: str = ""  # A file or a topic. Empty means the source's own.
+    box: Box | None = None  # A box on the first frame, in place of any labels.
 
 
 def find_items(root: Path) -> list[Path]:
@@ -53,15 +53,13 @@ def read_item(path: Path, selection: Selection) -> list[LabelledSequence]:
     file = label_file(path, selection)
     if file is None:
         return with_labels(name, frames, topic_labels(frames, selection.labels))
-    if is_stamped(file):
-        return with_labels(name, frames, read_stamped(file))
-    whole = line_by_line(name, replace(frames, stretch=WHOLE), read_boxes(file), file)
-    return [whole if selection.stretch == WHOLE else whole.within(selection.stretch)]
+    return _with_label_file(name, frames, file)
 
 
 def label_file(path: Path, selection: Selection) -> Path | None:
-    file = Path(selection.labels) if selection.labels else labels_beside(path)
-    return file if file.is_file() else None
+    """The file that the user named, the one beside the source, or a MOT sequence's own."""
+    usual = labels_beside(path), path / exports.MOT_LABELS
+    return next(filter(Path.is_file, [Path(selection.labels)] if selection.labels else usual), None)
 
 
 def has_labels(path: Path, selection: Selection) -> bool:
@@ -69,6 +67,25 @@ def has_labels(path: Path, selection: Selection) -> bool:
     if selection.labels or label_file(path, selection) or _has_benchmark_labels(path):
         return True
     return is_bag(path) and TRUTH_TOPIC in (each.name for each in list_topics(find_bag(path)))
+
+
+def _with_label_file(name: str, frames: Footage, file: Path) -> list[LabelledSequence]:
+    """Tell a file's format by what it holds."""
+    if exports.is_xml(file):
+        labels, size = exports.read_cvat(file)
+        if size and size != (own := next(iter(frames)).image.shape[1::-1]):
+            raise ValueError(
+                f"{file} labels a {size[0]}x{size[1]} video, but this one is {own[0]}x{own[1]}"
+            )
+        return with_labels(name, frames, labels)
+    if is_stamped(file):
+        return with_labels(name, frames, read_stamped(file))
+    if exports.is_mot(file):
+        return with_labels(name, frames, exports.read_mot(file))
+    rows, origin = read_rows(file, (4, 8)), origin_of(file)
+    whole = line_by_line(name, replace(frames, stretch=WHOLE), as_boxes(rows, origin), file)
+    whole = replace(whole, corners=as_corners(rows, origin), origin=origin)
+    return [whole if frames.stretch == WHOLE else whole.within(frames.stretch)]
 
 
 def _has_benchmark_labels(path: Path) -> bool:
@@ -90,7 +107,7 @@ def _benchmark_sequences(path: Path) -> list[LabelledSequence]:
 def _items(path: Path, depth: int) -> list[Path]:
     if not path.is_dir():
         is_video = path.suffix.lower() in video.SUFFIXES
-        if storage_kind(path):
+        if named_kind(path):
             return [find_bag(path).path]
         # A video with no labels, in among a dataset, is more likely a preview than a sequence.
         return [path] if is_video and labels_beside(path).exists() else []
@@ -106,4 +123,4 @@ def _items(path: Path, depth: int) -> list[Path]:
 def _is_one_source(folder: Path) -> bool:
     if _has_benchmark_labels(folder) or (folder / "img").is_dir() or is_one_recording(folder):
         return True
-    return not is_bag(folder) and labels_beside(folder).exists()
+    return not is_bag(folder) and label_file(folder, Selection()) is not None

@@ -17,6 +17,7 @@ from struck_ros.sources.labels.ground_truth import (
 )
 from struck_ros.sources.labels.sequence import LabelledSequence, line_by_line
 from struck_ros.sources.readers.folder import ImageFiles, list_images
+from struck_ros.sources.readers.footage import USUAL_RATE
 
 GROUND_TRUTH = "groundtruth.txt"
 
@@ -29,6 +30,8 @@ _UNSEEN_IF_ZERO = {
 }
 # A UAV123 part begins on the last image of the part before it, but for these. Counted from 1.
 _UAV_FIRST_IMAGES = {"bird1_2": 775, "bird1_3": 1573, "uav1_3": 2473}
+# Its two editions, by the name of their folder of images: every how many-th frame they keep.
+_UAV_STEPS = {"UAV123": 1, "UAV123_10fps": 3}
 
 
 def read_ground_truth_folder(folder: Path) -> LabelledSequence:
@@ -50,26 +53,31 @@ def read_ground_truth_folder(folder: Path) -> LabelledSequence:
 def uav_label_files(path: Path) -> list[Path]:
     """Those that `path` stands for, if it is UAV123's root, or a folder or file in its anno/."""
     path = path.absolute()
-    if (path / "data_seq" / "UAV123").is_dir():
-        path = path / "anno" / "UAV123"
+    if edition := _uav_edition(path):
+        path = path / "anno" / edition
     folder = path if path.is_dir() else path.parent
-    if folder.parent.name != "anno" or not (folder.parents[1] / "data_seq" / "UAV123").is_dir():
+    if folder.parent.name != "anno" or not _uav_edition(folder.parents[1]):
         return []
     return sorted(folder.glob("[!.]*.txt")) if path.is_dir() else [path]
 
 
 def read_uav(file: Path) -> LabelledSequence:
     """Long videos are labelled in parts, such as car1_1 and car1_2, that share car1's images."""
-    video = re.sub(r"_\d+$", "", file.stem)
-    images = list_images(file.parents[2] / "data_seq" / "UAV123" / video)
-    truth, first = read_boxes(file), _first_uav_image(file)
-    frames = ImageFiles(images[first - 1 : first - 1 + len(truth)] or images)
+    root, video = file.parents[2], re.sub(r"_\d+$", "", file.stem)
+    edition = file.parent.name if file.parent.name in _UAV_STEPS else _uav_edition(root)
+    images, step = list_images(root / "data_seq" / edition / video), _UAV_STEPS[edition]
+    truth, first = read_boxes(file), _first_uav_image(file, step)
+    frames = ImageFiles(images[first - 1 : first - 1 + len(truth)] or images, USUAL_RATE / step)
     return line_by_line(file.stem, frames, truth, file)
 
 
-def _first_uav_image(file: Path) -> int:
+def _uav_edition(root: Path) -> str:
+    return next((name for name in _UAV_STEPS if (root / "data_seq" / name).is_dir()), "")
+
+
+def _first_uav_image(file: Path, step: int) -> int:
     video, _, part = file.stem.rpartition("_")
     if not part.isdecimal() or int(part) <= 1 or file.stem in _UAV_FIRST_IMAGES:
-        return _UAV_FIRST_IMAGES.get(file.stem, 1)
+        return (_UAV_FIRST_IMAGES.get(file.stem, 1) - 1) // step + 1
     earlier = file.with_stem(f"{video}_{int(part) - 1}")
-    return _first_uav_image(earlier) + len(read_rows(earlier)) - 1
+    return _first_uav_image(earlier, step) + len(read_rows(earlier)) - 1

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from natsort import natsorted
 
-from struck_ros.sources.labels.ground_truth import read_boxes
-from struck_ros.sources.labels.otb_attributes import attributes_of
+from struck_ros.sources.labels.ground_truth import OTB_ORIGIN, read_boxes
+from struck_ros.sources.labels.otb_attributes import attributes_of, hidden_images
 from struck_ros.sources.labels.sequence import LabelledSequence, line_by_line
 from struck_ros.sources.readers.folder import ImageFiles, list_images
 
@@ -19,6 +20,7 @@ _LABELLED_IMAGES = {
     "football1": (1, 74),
     "freeman3": (1, 460),
     "freeman4": (1, 283),
+    "tiger1": (6, 354),
 }
 
 
@@ -39,11 +41,20 @@ def read_sequences(folder: Path) -> list[LabelledSequence]:
         sequence = line_by_line(title, frames, truth, file)
         if id:
             sequence = replace(sequence, id=id, is_one_of_several=True)
-        sequences.append(replace(sequence, attributes=attributes_of(title)))
+        skipped = first - 1 if frames.files is usual else 0
+        # The toolkit also never starts on a box that reaches over the left or the top edge.
+        no_start = truth[:, :2].min(axis=1) <= -OTB_ORIGIN
+        for span in hidden_images(title):
+            no_start |= np.isin(np.arange(len(truth)) + skipped + 1, span)
+        sequence = replace(sequence, attributes=attributes_of(title), no_start=no_start)
+        # Tiger1's file also labels the five images before the benchmark's first.
+        has_more = frames.files is not usual and (first > 1 and len(truth) == last)
+        sequences.append(sequence.since(first - 1) if has_more else sequence)
     return sequences
 
 
 def label_files(folder: Path) -> list[Path]:
+    """A sequence's groundtruth_rect.txt, or one such file for each target."""
     return [
         file
         for file in natsorted(folder.iterdir())

@@ -1,4 +1,4 @@
-"""The 11 attributes of OTB-100's sequences, as Wu, Lim and Yang assigned them (TPAMI 2015)."""
+"""What Wu, Lim and Yang (TPAMI 2015) noted of OTB-100's sequences: attributes and occlusions."""
 
 _SEQUENCES = {
     "illumination variation": """
@@ -71,3 +71,50 @@ ATTRIBUTES = tuple(_SEQUENCES)
 
 def attributes_of(name: str) -> tuple[str, ...]:
     return tuple(key for key, names in _SEQUENCES.items() if name.lower() in names.lower().split())
+
+
+# The images, counted from 1, on which the toolkit's initOmit lists forbid a tracker to start.
+_HIDDEN = {
+    "basketball": "8-27 619-628 639-659",
+    "carscale": "155-177 202-225",
+    "coke": "7-44 71-78 162-167 183-192 197-201 219-227 250-275",
+    "david3": "22-31 78-91 179-193 236-244",
+    "doll": "2552-2573 2632-2643 3714-3771",
+    "dudek": "204-218 357-372 971-988 1090-1116",
+    "faceocc1": "23-75 81-148 168-239 272-325 349-411 437-593 613-783 814-892",
+    "faceocc2": "79-90 128-185 247-278 391-520 681-740",
+    "football": "58-65 76-84 279-305 319-362",
+    "freeman4": (
+        "7-8 16-17 25-26 34-38 42-51 61-74 81-82 102-103 116-117 126-130 142-148 "
+        "156-168 181-181 184-188 205-207 239-256 268-297"
+    ),
+    "girl": "421-443 451-469",
+    "ironman": "102-114 144-145 156-164",
+    "jogging-1": "61-83",
+    "jogging-2": "40-63",
+    "lemming": "299-379 427-460 552-560",
+    "liquor": (
+        "383-410 502-510 604-608 723-735 768-779 1181-1187 1236-1238 1286-1289 "
+        "1318-1321 1351-1358 1502-1507 1515-1521 1606-1609"
+    ),
+    "matrix": "36-40",
+    "redteam": "1521-1527",
+    "skating1": "154-189",
+    "soccer": "93-231 350-392",
+    "subway": "37-45 52-59 92-101",
+    "suv": "28-58 189-241 506-572 669-693 768-792",
+    "tiger1": (
+        "1-5 9-15 18-29 40-46 56-66 100-113 119-128 134-155 167-186 203-218 226-241 "
+        "248-255 288-314 318-322 332-354"
+    ),
+    "tiger2": "72-76 80-118 124-153 165-190 196-203 207-225 233-276 285-321 325-340 346-365",
+    "walking": "81-94",
+    "walking2": "188-233 370-378",
+    "woman": "106-172 189-247 262-334 356-413 457-525 544-597",
+}
+
+
+def hidden_images(name: str) -> list[range]:
+    """The images, counted from 1, on which a sequence's target is too hidden to start on."""
+    spans = (span.split("-") for span in _HIDDEN.get(name.lower(), "").split())
+    return [range(int(first), int(last) + 1) for first, last in spans]

@@ -10,6 +10,7 @@ Polygon = list[list[float]]
 
 
 def corners_of(box: Sequence[float]) -> Polygon:
+    """An upright box's corners, clockwise from the top left."""
     x, y, width, height = box
     return [[x, y], [x + width, y], [x + width, y + height], [x, y + height]]
 

@@ -1,4 +1,4 @@
-"""A bag, video or folder of images with labels that go by stamp, or with none."""
+"""A bag, video or folder of images with labels that go by stamp or by frame number."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ from struck_ros.sources.bags.reading import named_topic
 from struck_ros.sources.labels.sequence import LabelledSequence
 from struck_ros.sources.labels.stamped import StampedBoxes
 from struck_ros.sources.readers.footage import USUAL_RATE, WHOLE, Footage, Timeline
+from struck_ros.sources.readers.video import Video
 
-_WRITTEN_TOLERANCE = 0.001  # seconds; a stamp further from any frame was rounded or is another's
+_WRITTEN_TOLERANCE = 0.001  # Seconds. A written stamp must be this near to its frame's.
 _log = logging.getLogger(__name__)
 
 
@@ -41,12 +42,14 @@ def with_labels(
     """A sequence per target that has a box in the stretch, over all frames of the stretch."""
     timeline, sequences = frames.timeline(), []
     for id, rows in labels.items():
-        indices = _matched_frames(rows, timeline, frames.stretch == WHOLE)
+        indices = _matched_frames(_by_true_time(rows, frames), timeline, frames.stretch == WHOLE)
         chosen = rows_by_frame(indices, len(timeline.stamps))
         truth, labelled = rows.taken(chosen)[0], chosen >= 0
         sequence = LabelledSequence(
             name, frames, timeline, truth, labelled, id=id, is_recording=True
         )
+        if rows.by_model is not None:
+            sequence = replace(sequence, by_model=labelled & rows.by_model[chosen])
         if len(labels) > 1:
             sequence = replace(sequence, name=f"{name}-{id}", is_one_of_several=True)
         sequences += [sequence] if sequence.present.any() else []
@@ -56,8 +59,9 @@ def with_labels(
 
 
 def with_first_box(name: str, frames: Footage, box: Box) -> LabelledSequence:
+    """A sequence whose only label is a box on the first frame that can be decoded."""
     timeline = frames.timeline()
-    labelled = np.arange(len(timeline.stamps)) == 0
+    labelled = timeline.numbers == next(frames.decoded())[0].number
     truth = np.where(labelled[:, None], box, np.nan)
     return LabelledSequence(name, frames, timeline, truth, labelled, is_recording=True)
 
@@ -65,18 +69,22 @@ def with_first_box(name: str, frames: Footage, box: Box) -> LabelledSequence:
 def rows_of_target(
     targets: dict[str, StampedBoxes], sequence: LabelledSequence, file: Path
 ) -> StampedBoxes:
-    """The rows with the sequence's id. Where both have just one target, any id will do."""
-    if (id := sequence.id) not in targets and (len(targets) != 1 or sequence.is_one_of_several):
-        raise ValueError(f"{file} has no target {id!r}; it has {', '.join(targets) or 'none'}")
-    return targets.get(id) or next(iter(targets.values()))
+    """The rows with the sequence's id, or a file's only rows if they can be for no other target."""
+    if sequence.id in targets:
+        return targets[sequence.id]
+    is_its_own = not sequence.is_one_of_several or file.stem.lower() == sequence.name.lower()
+    if len(targets) == 1 and (is_its_own or not next(iter(targets.values())).has_id):
+        return next(iter(targets.values()))
+    raise ValueError(f"{file} has no target {sequence.id!r}; it has {', '.join(targets) or 'none'}")
 
 
-def answered_frames(rows: StampedBoxes, timeline: Timeline, file: Path) -> np.ndarray:
+def answered_frames(rows: StampedBoxes, sequence: LabelledSequence, file: Path) -> np.ndarray:
     """The frame of each row of results, or -1."""
-    indices = _matched_frames(rows, timeline, is_whole=False)
+    timeline = sequence.timeline
+    indices = _matched_frames(_by_true_time(rows, sequence.frames), timeline, is_whole=False)
     if (indices < 0).all():
         count = len(timeline.stamps)
-        raise ValueError(f"none of the {len(indices)} stamps in {file} is among its {count} frames")
+        raise ValueError(f"none of the {len(indices)} rows in {file} is among its {count} frames")
     return indices
 
 
@@ -87,8 +95,40 @@ def rows_by_frame(frames: np.ndarray, count: int) -> np.ndarray:
     return rows[:count]
 
 
+def _by_true_time(rows: StampedBoxes, frames: Footage) -> StampedBoxes:
+    """Go by frame number if the stamps count frames at a bare video stream's assumed rate.
+
+    A file such as clip.h264 has no timestamps. OpenCV then assumes 25 frames a second, whatever
+    rate the stream states, and so do the labels that were made through it.
+    """
+    rate = frames.assumed_rate if isinstance(frames, Video) and rows.numbers is None else None
+    if not rate or abs(rows.stamps - (rows.stamps * rate).round() / rate).max() > 1e-5:
+        return rows
+    stamps = replace(frames, stretch=WHOLE, first=0).timeline().stamps
+    if (frames_of(rows.stamps, stamps, _WRITTEN_TOLERANCE) >= 0).all():
+        return rows
+    return rows._replace(numbers=(rows.stamps * rate).round().astype(int))
+
+
+def _numbered_frames(numbers: np.ndarray, timeline: Timeline, is_whole: bool) -> np.ndarray:
+    last = timeline.numbers[-1]
+    if is_whole and len(numbers) and numbers.max() > last:
+        hint = "; they may count from 1" if numbers.max() == last + 1 and numbers.min() else ""
+        raise ValueError(
+            f"the labels reach frame {numbers.max()}, but counted from 0 the source's last frame "
+            f"is {last}{hint}"
+        )
+    found, counts = np.unique(numbers, return_counts=True)
+    if (counts > 1).any():
+        raise ValueError(f"a target has two rows for frame {found[counts.argmax()]}")
+    indices = np.searchsorted(timeline.numbers, numbers)
+    return np.where(np.isin(numbers, timeline.numbers), indices, -1)
+
+
 def _matched_frames(rows: StampedBoxes, timeline: Timeline, is_whole: bool) -> np.ndarray:
     """Each row's frame, or -1. Unless the timeline `is_whole`, rows may lie before or after it."""
+    if rows.numbers is not None:
+        return _numbered_frames(rows.numbers, timeline, is_whole)
     stamps, is_written = timeline.stamps, rows.logged is None
     # A recorder misses images, and a message with no stamp is dated by when it came.
     tolerance = _WRITTEN_TOLERANCE if is_written else frame_interval(timeline) / 2
@@ -127,5 +167,6 @@ def frames_of(stamps: np.ndarray, frames: np.ndarray, tolerance: float) -> np.nd
 
 
 def frame_interval(timeline: Timeline) -> float:
+    """The usual seconds from one frame to the next."""
     gaps = np.diff(timeline.stamps)
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1 / USUAL_RATE

@@ -21,26 +21,26 @@ from struck_ros.sources.scene import Scene
 
 COVER, SLIDE, PAN, CUT, BLACK, FLAT = ABSENCES = "cover", "slide", "pan", "cut", "black", "flat"
 
-_ACT = 30  # frames before the absence, under a cover or out of view, and after
-_PAUSES = {CUT: 300, BLACK: 30, FLAT: 30}  # frames for which the footage waits
-_EASING = 8  # frames that a pan or a sliding cover takes to hide the target
-_COVER_SIZE = 1.4  # in the target's
+_PHASE = 30  # The frames before the absence, those under a cover or out of view, and those after.
+_PAUSES = {CUT: 300, BLACK: 30, FLAT: 30}  # The frames for which the footage is paused.
+_EASING = 8  # The frames that a pan or a sliding cover takes to hide the target.
+_COVER_SIZE = 1.4  # In the target's sizes.
 
 
 class _Step(NamedTuple):
     """How one frame is made."""
 
-    advances: bool = True  # to the footage's next frame
-    instead: str = ""  # what is shown in its place
+    advances: bool = True  # Whether the footage moves on to its next frame.
+    instead: str = ""  # What is shown in the footage's place: CUT, BLACK or FLAT.
     cover: Box | None = None
     shift: tuple[int, int] = (0, 0)
-    wraps: bool = True  # what is shifted out comes in on the other side
+    wraps: bool = True  # Whether what is shifted out comes in on the other side.
 
 
 @dataclass(frozen=True)
 class _Staged(Footage):
     footage: Footage
-    elsewhere: Footage | None  # what a cut shows, and what a cover is made of
+    elsewhere: Footage | None  # What a cut shows, and what a cover is made of.
     steps: tuple[_Step, ...]
 
     @property
@@ -52,7 +52,7 @@ class _Staged(Footage):
         return len(self.steps)
 
     def all_shots(self) -> Iterator[Shot]:
-        own, other = _Reel(self.footage), _Reel(self.elsewhere)
+        own, other = _Playback(self.footage), _Playback(self.elsewhere)
         advances = cuts = 0
         for number, step in enumerate(self.steps):
             advances, cuts = advances + step.advances, cuts + (step.instead == CUT)
@@ -61,17 +61,31 @@ class _Staged(Footage):
             yield Shot(number, stamp, stamp, load)
 
 
-class _Reel:
+class _Playback:
     """Footage, or else a generated scene, played in a loop and only as far as it is asked for."""
 
     def __init__(self, footage: Footage | None) -> None:
-        self._frames = chain.from_iterable(repeat(footage or Scene()))
+        self._frames = chain.from_iterable(map(_images, repeat(footage)))
         self._count, self._image = 0, np.empty(0)
 
     def at(self, count: int) -> np.ndarray:
-        for frame in islice(self._frames, count - self._count):
-            self._count, self._image = count, frame.image
+        """The frame with this number, counted from 1. It must not be an earlier one."""
+        for image in islice(self._frames, count - self._count):
+            self._count, self._image = count, image
         return to_bgr8(self._image)
+
+
+def _images(footage: Footage | None) -> Iterator[np.ndarray]:
+    """An image for each frame. The one before stands in for a frame that is broken."""
+    if footage is None:
+        yield from (frame.image for frame in Scene())
+        return
+    before: tuple[int, np.ndarray] | None = None
+    for shot, frame in footage.decoded():
+        if before:
+            yield from repeat(before[1], shot.number - before[0] - 1)
+        before = shot.number, frame.image
+        yield frame.image
 
 
 def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[LabelledSequence]:
@@ -79,16 +93,16 @@ def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[Lab
     sequence = sequences[index]
     others = [each.frames for each in (*sequences[index:], *sequences[:index])]
     elsewhere = next((each for each in others if each.files != sequence.frames.files), None)
-    act = min(_ACT, len(sequence.truth) // 3)
-    if act <= _EASING or not sequence.present[: 3 * act].all():
-        needed = 3 * max(act, _EASING + 1)
+    phase = min(_PHASE, len(sequence.truth) // 3)
+    if phase <= _EASING or not sequence.present[: 3 * phase].all():
+        needed = 3 * max(phase, _EASING + 1)
         raise ValueError(f"staged absences need a box on each of the first {needed} frames")
     size = np.array(next(iter(sequence.frames)).image.shape[1::-1])
     rng = np.random.default_rng(zlib.crc32(sequence.name.encode(errors="replace")))
     files = [*sequence.frames.files, *(elsewhere.files if elsewhere else ())]
     staged = []
     for kind in ABSENCES:
-        steps, boxes = zip(*_script(kind, sequence.truth, act, size, rng), strict=True)
+        steps, boxes = zip(*_script(kind, sequence.truth, phase, size, rng), strict=True)
         frames = _Staged(files, sequence.frames, elsewhere, steps)
         labels = frames.timeline(), np.array(boxes), np.ones(len(steps), bool)
         made = LabelledSequence(f"{sequence.name}-{kind}", frames, *labels, attributes=(kind,))
@@ -97,11 +111,11 @@ def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[Lab
 
 
 def _script(
-    kind: str, truth: np.ndarray, act: int, size: np.ndarray, rng: np.random.Generator
+    kind: str, truth: np.ndarray, phase: int, size: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[_Step, np.ndarray]]:
     """Each frame's step and true box."""
-    absent, during = np.full(4, np.nan), truth[act : 2 * act]
-    yield from ((_Step(), box) for box in truth[:act])
+    absent, during = np.full(4, np.nan), truth[phase : 2 * phase]
+    yield from ((_Step(), box) for box in truth[:phase])
     if kind in (COVER, SLIDE):
         for count, box in enumerate(during, 1):
             to_go = max(1 - count / _EASING, 0) if kind == SLIDE else 0
@@ -117,7 +131,7 @@ def _script(
             yield _Step(shift=(shift, 0), wraps=False), moved if is_in_view else absent
     else:
         yield from repeat((_Step(advances=False, instead=kind), absent), _PAUSES[kind])
-    after = during if kind in _PAUSES else truth[2 * act : 3 * act]
+    after = during if kind in _PAUSES else truth[2 * phase : 3 * phase]
     # Anywhere, so long as the target then stays in view.
     lowest = np.minimum(-after[:, :2].min(axis=0), 0)
     highest = np.maximum(size - (after[:, :2] + after[:, 2:]).max(axis=0), 0)

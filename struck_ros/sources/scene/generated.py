@@ -13,26 +13,41 @@ import numpy as np
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 
-_PERIOD = 240  # frames; the scene then repeats without a jump
-_HIDDEN_AT = 150  # the frame on which the cover is centred on the target
-_COVER_SPEED = 0.1  # target heights a frame
-_COVER_SIZE = 1.8, 2.2  # target widths and heights
+_PERIOD = 240  # The scene repeats without a jump after this many frames.
+_HIDDEN_AT = 150  # The frame on which the cover is centred on the target.
+_COVER_SPEED = 0.1  # In target heights a frame.
+_COVER_SIZE = 1.8, 2.2  # In target widths and heights.
 _TEXTURE_SIZE = 160
 
 
 @dataclass(frozen=True)
 class Scene:
+    """Generated footage with a known true box. Iterating gives its frames.
+
+    The target follows a figure of eight, which repeats every 240 frames.
+    """
+
     size: tuple[int, int] = (640, 480)
-    target_size: tuple[int, int] = (72, 56)  # at the start
+    """The frame's width and height."""
+    target_size: tuple[int, int] = (72, 56)
+    """The target's width and height on the first frame."""
     length: int = _PERIOD
+    """How many frames iterating gives."""
     seed: int = 0
+    """Another seed gives other textures."""
     hides: bool = True
-    noise: float = 2.0  # the sensor's standard deviation, in grey levels
+    """Whether another object covers the target around frame 150."""
+    noise: float = 2.0
+    """The standard deviation of the sensor's noise, in grey levels."""
     rate: float = 30.0
-    travel: float = 1.0  # scales the path
-    growth: tuple[float, float] = (0.6, 0.6)  # of the width and the height, half way through
+    """Frames a second. It changes only the stamps."""
+    travel: float = 1.0
+    """Scales the path. With 0 the target stays in the middle."""
+    growth: tuple[float, float] = (0.6, 0.6)
+    """The shares by which the width and the height have grown half way through."""
 
     def box(self, index: int) -> Box:
+        """The target's true box on a frame."""
         turn = 2 * math.pi * index / _PERIOD
         across, down = (1 + each * (1 - math.cos(turn)) / 2 for each in self.growth)
         (width, height), (target_width, target_height) = self.size, self.target_size
@@ -43,11 +58,13 @@ class Scene:
         return Box.around(x, y, target_width * across, target_height * down)
 
     def visible_share(self, index: int) -> float:
+        """The share of the target that is not covered on a frame."""
         box, cover = self.box(index), self._cover(index)
         hidden = box.moved(-cover.x, -cover.y).clipped(cover.width, cover.height)
         return 1 - self.hides * hidden.width * hidden.height / (box.width * box.height)
 
     def image(self, index: int) -> np.ndarray:
+        """A frame as an 8-bit BGR array."""
         background, target, cover, noise = self._textures
         image = background.copy()
         _paste(image, target, self.box(index))
