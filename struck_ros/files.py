@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,13 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
     with drafts_in((path := path.resolve()).parent) as folder:
         yield folder / path.name
         (folder / path.name).replace(path)
+
+
+def file_versions(files: Iterable[Path]) -> str:
+    """A digest that changes when any of the files does."""
+    states = ((file, file.stat() if file.exists() else None) for file in files)
+    versions = [(str(file), s and (s.st_size, s.st_mtime_ns)) for file, s in states]
+    return hashlib.sha256(ascii(versions).encode()).hexdigest()
 
 
 def write_all(folder: Path, texts: Iterable[tuple[Path, str]]) -> None:

@@ -28,7 +28,7 @@ from samples import (  # noqa: F401
     write_small_sequence,
 )
 
-from struck_ros.cli.labelling import ABSENT, Labeller
+from struck_ros.cli.labelling import Labeller
 from struck_ros.cli.window import KeyFrame
 from struck_ros.sources import Frame
 from struck_ros.sources.bags import composing
@@ -360,7 +360,7 @@ def test_the_labeller_scales_turns_and_clips_boxes():
     for key in "x ":
         labeller.on_key(key)
     drag(1270, 700, 1400, 800)
-    assert labeller.boxes == {0: (200, 100, 20, 40), 1: ABSENT, 3: (2540, 1400, 20, 40)}
+    assert labeller.boxes == {0: (200, 100, 20, 40), 1: None, 3: (2540, 1400, 20, 40)}
     assert not labeller.is_done
     labeller.on_key("\r")
     assert labeller.is_done

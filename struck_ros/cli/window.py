@@ -17,14 +17,16 @@ from struck_ros.sources import Frame
 
 QUIT = "q\x1b"
 
-_ROOM = 1280, 720  # pixels for the picture
+_ROOM = 1280, 720  # The largest picture, in pixels.
 _MAX_ZOOM = 2.0
 _HELP_WIDTH = 680
 
 
 class KeyFrame(NamedTuple):
-    picture: np.ndarray  # as shown
-    zoom: float  # of the picture, against the frame
+    """A frame at the size at which the window shows it."""
+
+    picture: np.ndarray
+    zoom: float  # The picture's size divided by the frame's.
     stamp: float
 
     @classmethod
@@ -33,13 +35,15 @@ class KeyFrame(NamedTuple):
         picture = cv2.resize(to_bgr8(frame.image), None, None, zoom, zoom, cv2.INTER_AREA)
         return cls(picture, zoom, frame.stamp)
 
-    def drawn(self, boxes: Iterable[Box], lines: Sequence[str]) -> np.ndarray:
+    def drawn(
+        self, boxes: Iterable[Box], lines: Sequence[str], colour: tuple[int, int, int] = GREEN
+    ) -> np.ndarray:
         """The picture with these boxes on it, and these lines of text under it."""
         height, width = self.picture.shape[:2]
         shown = blank(max(width, _HELP_WIDTH), height + len(lines) * LINE_HEIGHT)
         shown[:height, :width] = self.picture
         for box in boxes:
-            cv2.rectangle(shown, [round(value * self.zoom) for value in box], GREEN, 2)
+            cv2.rectangle(shown, [round(value * self.zoom) for value in box], colour, 2)
         for index, line in enumerate(lines):
             write(shown, line, 0, height + index * LINE_HEIGHT)
         return shown
@@ -77,13 +81,13 @@ class Window(ABC):
 
 
 def require_display() -> None:
-    """Without one, OpenCV's Qt would abort the process."""
+    """Raise OSError if there is no display. Without one, OpenCV's Qt would abort the process."""
     if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise OSError("there is no display to open a window on; over ssh, use ssh -X")
 
 
 def show(window: Window) -> None:
-    """Until the window is done, or the user closes it."""
+    """Show a window until it is done, or the user closes it."""
     try:
         cv2.namedWindow(window.title, cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
     except cv2.error as error:

@@ -10,7 +10,8 @@ from functools import partial
 from os.path import commonpath
 from pathlib import Path
 
-from struck_ros.evaluation.pool import Done, Pool, file_versions
+from struck_ros.evaluation.pool import Done, Pool
+from struck_ros.files import file_versions
 from struck_ros.sources.bags.finding import METADATA, find_bag, is_bag
 from struck_ros.sources.labels.datasets import Selection, label_file, read_item
 from struck_ros.sources.labels.sequence import LabelledSequence

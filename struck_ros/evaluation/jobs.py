@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from struck_ros.evaluation.contenders import Contender, Entrant
-from struck_ros.evaluation.pool import Done, Pool, file_versions
+from struck_ros.evaluation.pool import Done, Pool
 from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.restarts import run_with_restarts
 from struck_ros.evaluation.runs import Run, run_tracker, scored_truth
+from struck_ros.files import file_versions
 from struck_ros.ops.threads import limit_threads
 from struck_ros.sources.labels.sequence import LabelledSequence
 

@@ -6,7 +6,7 @@ import hashlib
 import logging
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -92,13 +92,6 @@ class Pool:
                 key = repr((depends_on(item), code, machines)).encode(errors="replace")
                 return self.cache_folder / f"{hashlib.sha256(key).hexdigest()}.pickle"
         return None
-
-
-def file_versions(files: Iterable[Path]) -> str:
-    """Changes when any of the files does."""
-    states = ((file, file.stat() if file.exists() else None) for file in files)
-    versions = [(str(file), s and (s.st_size, s.st_mtime_ns)) for file, s in states]
-    return hashlib.sha256(ascii(versions).encode()).hexdigest()
 
 
 def _install() -> tuple[str, ...]:

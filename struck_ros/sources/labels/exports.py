@@ -39,8 +39,8 @@ def read_mot(path: Path) -> dict[str, StampedBoxes]:
     )
     if odd := [row for row in rows if len(row) != len(rows[0])]:
         raise ValueError(
-            f"{path} has {len(rows[0])} numbers on its first line, but {len(odd[0])} on the one for "
-            f"frame {odd[0][0]:g}; is a cell empty, or has a number a comma in it?"
+            f"{path} has {len(rows[0])} numbers on its first line, but {len(odd[0])} on the one "
+            f"for frame {odd[0][0]:g}; is a cell empty, or has a number a comma in it?"
         )
     tracks: dict[float, dict[int, Sequence[float] | None]] = defaultdict(dict)
     for frame, id, left, top, width, height, *rest in rows:

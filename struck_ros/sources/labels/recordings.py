@@ -42,7 +42,7 @@ def with_labels(
     """A sequence per target that has a box in the stretch, over all frames of the stretch."""
     timeline, sequences = frames.timeline(), []
     for id, rows in labels.items():
-        indices = _matched_frames(_by_true_time(rows, frames), timeline, frames.stretch == WHOLE)
+        indices = labelled_frames(rows, frames, timeline)
         chosen = rows_by_frame(indices, len(timeline.stamps))
         truth, labelled = rows.taken(chosen)[0], chosen >= 0
         sequence = LabelledSequence(
@@ -76,6 +76,11 @@ def rows_of_target(
     if len(targets) == 1 and (is_its_own or not next(iter(targets.values())).has_id):
         return next(iter(targets.values()))
     raise ValueError(f"{file} has no target {sequence.id!r}; it has {', '.join(targets) or 'none'}")
+
+
+def labelled_frames(rows: StampedBoxes, frames: Footage, timeline: Timeline) -> np.ndarray:
+    """The timeline's row for each row of labels, or -1 for one that is outside the stretch."""
+    return _matched_frames(_by_true_time(rows, frames), timeline, frames.stretch == WHOLE)
 
 
 def answered_frames(rows: StampedBoxes, sequence: LabelledSequence, file: Path) -> np.ndarray:
