@@ -13,7 +13,7 @@ import torch
 from struck_ros import Box, MultiTracker, State
 from struck_ros.cli.common import print_table
 from struck_ros.sources.scene import Scene
-from struck_ros.targets.stopwatch import PHASES
+from struck_ros.targets.loop import PHASES
 
 # Tracker, targets, backbone, and the goal in ms on an H100.
 CASES = (

@@ -37,13 +37,13 @@ def cases(
     yield "HOG and colour", cells.cell_features, (warp.warp(*crop), 0.1, table)
     features = each(rng.normal(size=(side, side, 40)))
     yield "score map", correlate.correlate, (features, each(rng.normal(size=(10, 10, 40))))
-    ballot = (
+    forest = (
         rng.integers(0, 4000, (trees, 5, 63)),
         rng.normal(size=(trees, 5, 64)),
         np.tile([1, 3, -1, -1, -1], (trees, 1)),
         rng.random((trees, 5)),
     )
-    yield "votes", votes.votes, (features, (10, 10), [*map(each, ballot)])
+    yield "votes", votes.votes, (features, (10, 10), [*map(each, forest)])
     haar, origins = feature("haar").layout((60, 60)), np.arange(boxes) // 60 * 250
     integral = integrals.integrals(each(images[0, ..., 0]), haar)
     tables = origins + np.arange(boxes) % 60, *integrals.corner_table(haar, 250)

@@ -48,9 +48,9 @@ def correlate(features: Tensor, weights: Tensor) -> Tensor:
     return functional.conv2d(maps, weights.permute(0, 3, 1, 2), groups=len(weights))
 
 
-def votes(features: Tensor, window: tuple[int, int], ballot: list[Tensor]) -> Tensor:
+def votes(features: Tensor, window: tuple[int, int], forest: list[Tensor]) -> Tensor:
     """For trees of depth two at most."""
-    reads, planes, children, shares = ballot
+    reads, planes, children, shares = forest
     windows = features.unfold(1, window[0], 1).unfold(2, window[1], 1)
     samples = windows.permute(0, 4, 5, 3, 1, 2).flatten(4).flatten(1, 3)
     dense = planes.new_zeros(*reads.shape[:3], samples.shape[1])

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from struck_ros.geometry import Box
     from struck_ros.learners.classifier import ForestClassifier
-    from struck_ros.targets.estimate import Estimate
+    from struck_ros.targets.frames import Frame
     from struck_ros.targets.multi_tracker import MultiTracker
+    from struck_ros.targets.results import Estimate
     from struck_ros.targets.tracker import Tracker, create_tracker
     from struck_ros.trackers.confidence import State
 
@@ -15,6 +16,7 @@ __all__ = [
     "Box",
     "Estimate",
     "ForestClassifier",
+    "Frame",
     "MultiTracker",
     "State",
     "Tracker",
@@ -24,8 +26,9 @@ __all__ = [
 # Imported on first use: the launch files run under ROS's own Python, which may have no numba.
 _MODULES = {
     "Box": "geometry",
-    "Estimate": "targets.estimate",
+    "Estimate": "targets.results",
     "ForestClassifier": "learners.classifier",
+    "Frame": "targets.frames",
     "MultiTracker": "targets.multi_tracker",
     "State": "trackers.confidence",
     "Tracker": "targets.tracker",

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import errno
 import hashlib
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,7 +26,7 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
         raise OSError(f"cannot write {path}: it is not a regular file")
     with drafts_in((path := path.resolve()).parent) as folder:
         yield folder / path.name
-        (folder / path.name).replace(path)
+        _replace(folder / path.name, path)
 
 
 def file_versions(files: Iterable[Path]) -> str:
@@ -45,7 +46,14 @@ def write_all(folder: Path, texts: Iterable[tuple[Path, str]]) -> None:
             names.append(name)
         for name in names:
             (folder / name).parent.mkdir(exist_ok=True)
-            (drafts / name).replace(folder / name)
+            _replace(drafts / name, folder / name)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """A file that is replaced keeps its permissions, since it may be private."""
+    with suppress(FileNotFoundError, PermissionError):  # Some file systems have no permissions.
+        shutil.copymode(path, draft)
+    draft.replace(path)
 
 
 @contextmanager

@@ -62,14 +62,14 @@ def plain_colours(patch, table):
     return entries.reshape(rows, 2, columns, 2, -1).mean(axis=(1, 3))
 
 
-def plain_votes(sample, ballot):
+def plain_votes(sample, forest):
     def walk(features, planes, children, shares):
         node = 0
         while children[node] != LEAF:
             node = children[node] + (sample[features[node]] @ planes[node, :-1] > planes[node, -1])
         return shares[node]
 
-    return np.mean([walk(*tree) for tree in zip(*ballot, strict=True)])
+    return np.mean([walk(*tree) for tree in zip(*forest, strict=True)])
 
 
 def plain_box_features(pixels, layout):

@@ -21,7 +21,7 @@ from struck_ros.ops.crop import crop
 from struck_ros.ops.device import choose_ops
 from struck_ros.ops.integrals import Boxes
 from struck_ros.ops.kernels import CHI2, GAUSSIAN, INTERSECTION, LINEAR, Expansion, Kernel
-from struck_ros.ops.votes import LEAF, Ballot
+from struck_ros.ops.votes import LEAF, ForestArrays
 from struck_ros.ops.warps import LENGTH, Warps
 
 TABLE = np.random.default_rng(0).random((LEVELS, LEVELS, LEVELS, 5), np.float32)
@@ -44,11 +44,11 @@ def as_one_batch(operation, jobs):
     return [(job, later()) for job, later in zip(jobs, asked, strict=True)]
 
 
-def random_ballot(rng, length, taps, children):
+def random_forest(rng, length, taps, children):
     shape = 3, len(children)
     reads, planes = rng.integers(0, length, (*shape, taps)), rng.normal(size=(*shape, taps + 1))
     planes[..., :-1] -= planes[..., :-1].mean(axis=-1, keepdims=True) * (taps > 1)
-    return Ballot(reads, planes, np.tile(children, (3, 1)), rng.random(shape, np.float32))
+    return ForestArrays(reads, planes, np.tile(children, (3, 1)), rng.random(shape, np.float32))
 
 
 def test_crop_hog_and_colours(ops, rng):
@@ -90,12 +90,12 @@ def test_correlate(ops, rng):
 def test_votes(ops, rng, taps):
     trees = [LEAF] * 7, [1, LEAF, 3, 5, LEAF, LEAF, LEAF], [1, 3, 5, *[LEAF] * 4]
     jobs = [
-        (rng.standard_normal((14, 13, 5), np.float32), (2, 3), random_ballot(rng, 30, taps, each))
+        (rng.standard_normal((14, 13, 5), np.float32), (2, 3), random_forest(rng, 30, taps, each))
         for each in trees
     ]
-    for (features, _, ballot), votes in as_one_batch(ops.votes, jobs):
+    for (features, _, forest), votes in as_one_batch(ops.votes, jobs):
         windows = (features[y : y + 2, x : x + 3].ravel() for y, x in np.ndindex(13, 11))
-        expected = [plain_votes(window, ballot) for window in windows]
+        expected = [plain_votes(window, forest) for window in windows]
         np.testing.assert_allclose(votes.ravel(), expected, atol=1e-6)
 
 
@@ -104,11 +104,11 @@ def test_votes_on_warps(ops, rng):
     for shape in ((37, 45), (50, 31)):
         grey = cv2.blur(rng.integers(0, 256, shape, np.uint8), (3, 3))
         matrices = np.eye(2, 3) + rng.normal(0, (0.2, 0.2, 9), (9, 2, 3))
-        ballot = random_ballot(rng, LENGTH, 9, [1, 3, LEAF, LEAF, LEAF])
-        jobs.append((Warps(grey, matrices.astype(np.float32)), 10.0, ballot))
-    for ((grey, matrices), gain, ballot), votes in as_one_batch(ops.warp_votes, jobs):
+        forest = random_forest(rng, LENGTH, 9, [1, 3, LEAF, LEAF, LEAF])
+        jobs.append((Warps(grey, matrices.astype(np.float32)), 10.0, forest))
+    for ((grey, matrices), gain, forest), votes in as_one_batch(ops.warp_votes, jobs):
         hogs = (plain_hog(np.dstack([plain_warp(grey, each)] * 3)) for each in matrices)
-        expected = [plain_votes(gain * each.ravel(), ballot) for each in hogs]
+        expected = [plain_votes(gain * each.ravel(), forest) for each in hogs]
         assert len(set(expected)) > 3
         # A pixel that is rounded the other way may take a warp across a plane.
         assert np.isclose(votes, expected).sum() >= 8

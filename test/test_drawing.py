@@ -7,14 +7,16 @@ from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.drawing.score_map import draw_score_maps
 from struck_ros.drawing.support_vectors import draw_support_vectors
 from struck_ros.sources.scene import Scene
-from struck_ros.targets.estimate import Insight
+from struck_ros.targets.results import ModelSnapshot
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 
 def test_support_vectors_are_ordered_and_coloured_by_weight():
     grey = np.full((40, 40, 3), 128, np.uint8)
     patches = [WeightedPatch(grey, weight) for weight in (-0.1, 0.2, -0.9, 1.0)]
-    picture = draw_support_vectors({"a": Insight([Evidence("four", patches)], np.zeros((3, 3)))})
+    picture = draw_support_vectors(
+        {"a": ModelSnapshot([Evidence("four", patches)], np.zeros((3, 3)))}
+    )
     (_, heavy_green, _), (_, light_green, _), (_, _, heavy_red), (_, _, light_red) = borders = (
         picture[60, 2::96][:4]
     )

@@ -17,7 +17,7 @@ from struck_ros.sources.labels.datasets import find_items
 from struck_ros.sources.labels.layouts import read_ground_truth_folder
 from struck_ros.sources.labels.otb import read_sequences
 from struck_ros.sources.labels.polygons import overlap_in_frame
-from struck_ros.targets.estimate import Estimate
+from struck_ros.targets.results import Estimate
 from struck_ros.trackers.confidence import State
 
 pytestmark = [pytest.mark.usefixtures("in_an_empty_folder"), pytest.mark.needs("got10k")]

@@ -85,4 +85,4 @@ def test_windows_of_a_map_get_the_votes_of_their_copies(forest):
     features = np.random.default_rng(3).normal(0.45, 1, (7, 9, 6)).astype(np.float32)
     copies = [features[y : y + 2, x : x + 3].ravel() for y in range(6) for x in range(7)]
     expected = forest.predict(np.array(copies)).reshape(6, 7)
-    np.testing.assert_allclose(window_votes(features, (2, 3), forest.ballot()), expected, atol=1e-6)
+    np.testing.assert_allclose(window_votes(features, (2, 3), forest.arrays()), expected, atol=1e-6)

@@ -11,10 +11,9 @@ from oracles import plain_hog
 
 from struck_ros.geometry import Box
 from struck_ros.ops import hog
+from struck_ros.ops.colour import back_project, histogram
 from struck_ros.ops.crop import crop
-from struck_ros.ops.looks import likeness, look_at
-from struck_ros.ops.palette import back_project, histogram
-from struck_ros.ops.peaks import peaks
+from struck_ros.ops.maps import likeness, peaks, window_descriptor
 
 
 def random_image(seed, *shape):
@@ -50,9 +49,9 @@ def test_peaks_are_the_highest_separate_summits(seed):
     assert peaks(scores, 2, 4, 6) == expected[:6]
 
 
-def test_looks_match_plain_numpy():
+def test_descriptors_match_plain_numpy():
     features = np.random.default_rng(0).random((14, 17, 5), np.float32)
-    first, second = look_at(features, 2, 3, 6, 7), look_at(features, 2, 3, 6, 7)
+    first, second = window_descriptor(features, 2, 3, 6, 7), window_descriptor(features, 2, 3, 6, 7)
     window = features[2:8, 3:10] - features[::3, ::3].mean(axis=(0, 1))
     assert first == pytest.approx(window / np.linalg.norm(window), abs=1e-5)
     second[:3] *= -1
@@ -69,7 +68,7 @@ def test_a_histogram_projects_back_onto_its_own_colours():
 def test_a_full_disk_does_not_stop_the_compiler(tmp_path):
     code = """
 import resource, numpy
-from struck_ros.ops.peaks import peaks
+from struck_ros.ops.maps import peaks
 resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
 assert peaks(numpy.float32([[0, 1, 0]]), 1, 1, 1) == [(0, 1)]
 """

@@ -17,7 +17,7 @@ from struck_ros.evaluation.runs import run_tracker
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
 from struck_ros.sources.scene import Scene
-from struck_ros.targets.stopwatch import PHASES
+from struck_ros.targets.loop import PHASES
 from struck_ros.targets.tracker import Tracker
 from struck_ros.trackers.presets import known_name
 

@@ -40,8 +40,8 @@ def demo(video: Path | None, node: bool, overwrite: bool, **options: Any) -> Non
 def _from_library(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     targets = MultiTracker(**options)
     for index, frame in enumerate(scene):
-        estimates = follow(targets, frame, {} if index else {"": scene.box(0)})
-        yield draw_overlay(frame.image, estimates), draw_support_vectors(targets.insights())
+        result = follow(targets, frame, {} if index else {"": scene.box(0)}, with_insights=True)
+        yield draw_overlay(frame.image, result), draw_support_vectors(result.insights)
 
 
 def _from_node(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -31,8 +31,8 @@ from struck_ros.sources.labels.stamped import TRACK_COLUMNS, label_row
 from struck_ros.sources.readers.footage import Shot, Stretch
 from struck_ros.sources.readers.opening import open_source
 from struck_ros.sources.readers.video import LiveVideo, is_live
-from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
+from struck_ros.targets.results import Estimate, Result
 from struck_ros.trackers.confidence import LIKELY
 
 Estimates = Mapping[str, Estimate]
@@ -112,7 +112,7 @@ def track(
             if index == 0:
                 rows.writerow(TRACK_COLUMNS)
             for id, (box, confidence, state) in estimates.items():
-                place = label_row(frame.stamp, id, box)
+                place = label_row(frame.stamp or 0.0, id, box)
                 rows.writerow([shot.number, *place, f"{confidence:.3f}", state])
             if record:
                 record(shot, estimates)
@@ -121,12 +121,14 @@ def track(
         table.flush()  # A full disk shows here, before any earlier file is replaced.
 
 
-def follow(targets: MultiTracker, frame: Frame, new_boxes: Mapping[str, Box]) -> Estimates:
+def follow(
+    targets: MultiTracker, frame: Frame, new_boxes: Mapping[str, Box], with_insights: bool = False
+) -> Result:
     """One frame, as the node takes it: the targets move, and then the new ones start."""
-    targets.update(*frame)
+    result = targets.update(frame, with_insights=with_insights)
     for id, box in new_boxes.items():
-        targets.add(frame.image, box, id)
-    return targets.estimates
+        targets.add(frame, box, id)
+    return targets.result(with_insights) if new_boxes else result
 
 
 def _named(boxes: Sequence[Box], ids: Sequence[str], taken: Sequence[str]) -> dict[str, Box]:
@@ -153,7 +155,7 @@ def _until_interrupted(
 def _saved_afterwards(targets: MultiTracker, path: Path, overwrite: bool) -> Iterator[None]:
     with whole_file(path, overwrite) as draft:
         yield
-        if not targets.estimates:
+        if not targets.ids_to_save:
             raise ValueError(f"all targets were lost for too long, so {path} was not written")
         targets.save(draft)
 

@@ -33,7 +33,7 @@ class KeyFrame(NamedTuple):
     def of(cls, frame: Frame) -> KeyFrame:
         zoom = min(_ROOM[0] / frame.image.shape[1], _ROOM[1] / frame.image.shape[0], _MAX_ZOOM)
         picture = cv2.resize(to_bgr8(frame.image), None, None, zoom, zoom, cv2.INTER_AREA)
-        return cls(picture, zoom, frame.stamp)
+        return cls(picture, zoom, frame.stamp or 0.0)
 
     def drawn(
         self, boxes: Iterable[Box], lines: Sequence[str], colour: tuple[int, int, int] = GREEN

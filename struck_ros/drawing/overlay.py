@@ -7,7 +7,7 @@ import numpy as np
 
 from struck_ros.drawing.canvas import AMBER, GREEN, LINE_HEIGHT, RED, write
 from struck_ros.ops.crop import to_bgr8
-from struck_ros.targets.estimate import Estimate
+from struck_ros.targets.results import Estimate
 from struck_ros.trackers.confidence import State
 
 

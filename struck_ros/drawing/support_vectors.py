@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from struck_ros.drawing.canvas import GREEN, LINE_HEIGHT, RED, blank, heat_colours, sheet, write
-from struck_ros.targets.estimate import Insight
+from struck_ros.targets.results import ModelSnapshot
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 _SIZE = 640, 480
@@ -17,13 +17,13 @@ _DUAL_SIDE = 140
 _FAINTEST = 0.35  # the brightness of the lightest patch's border
 
 
-def draw_support_vectors(insights: Mapping[str, Insight]) -> np.ndarray:
+def draw_support_vectors(insights: Mapping[str, ModelSnapshot]) -> np.ndarray:
     """Green borders mark the target and red ones the background; heavier is brighter and first."""
     panels = []
-    for id, insight in insights.items():
+    for id, snapshot in insights.items():
         panel = blank(*_SIZE)
-        bands = np.array_split(panel, len(insight.evidence))
-        for band, evidence in zip(bands, insight.evidence, strict=True):
+        bands = np.array_split(panel, len(snapshot.evidence))
+        for band, evidence in zip(bands, snapshot.evidence, strict=True):
             _draw_evidence(band, id, evidence)
         panels.append(panel)
     return sheet(panels, _SIZE)

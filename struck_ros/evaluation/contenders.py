@@ -20,8 +20,8 @@ from struck_ros.ops.crop import to_bgr8
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
 from struck_ros.sources.labels.stamped import FIRST_ID
-from struck_ros.targets.estimate import Estimate
 from struck_ros.targets.multi_tracker import MultiTracker
+from struck_ros.targets.results import Estimate
 from struck_ros.targets.tracker import Tracker
 from struck_ros.trackers import presets
 from struck_ros.trackers.confidence import State
@@ -86,9 +86,9 @@ class _StampedTracker(Tracker):
 
     def init_at(self, frame: Frame, box: Iterable[float]) -> Estimate:
         self.targets.clear()
-        self.targets.update(*frame)
-        self.targets.add(frame.image, box, FIRST_ID)
-        return self._newest()
+        self.targets.update(frame)
+        self.targets.add(frame, box, FIRST_ID)
+        return self._newest(self.targets.estimates.values())
 
 
 class OpenCvTracker:

@@ -27,7 +27,7 @@ def jerk_overlap(tracker: Contender) -> float:
     box = _STILL.box(0)
     shifts = np.repeat([0, 1, 0, -1, 0, 1, 2], 4) * round(box.width)
     frames = (
-        frame._replace(image=np.roll(frame.image, shift, axis=1))
+        replace(frame, image=np.roll(frame.image, shift, axis=1))
         for frame, shift in zip(_STILL, shifts, strict=False)
     )
     truth = [box.moved(shift, 0) for shift in shifts]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -12,21 +12,24 @@ from struck_ros.ops.cpu import Ops
 
 
 class View(NamedTuple):
-    """One grid's region of one frame. Nothing in it shares memory with the frame."""
+    """The pixels and the features of one search region. It shares no memory with the frame."""
 
     grid: Grid
-    patch: np.ndarray  # 8-bit BGR
-    features: Any  # the feature type's own format
-    on_device: Any = None  # a copy of them that a GPU holds
+    patch: np.ndarray
+    """The region, resampled to a fixed size, in 8-bit BGR."""
+    features: Any
+    """The features, in the feature type's own format."""
+    on_device: Any = None
+    """A copy of the features that a GPU holds, if a GPU made them."""
 
     @property
     def operand(self) -> Any:
-        """The features, from where `Ops` gets them soonest."""
+        """The features to hand to `Ops`: the GPU's copy if there is one."""
         return self.features if self.on_device is None else self.on_device
 
 
 def check_cell_map(view: View) -> None:
-    """For cues that slide a window over the features. numba's own errors would not say why."""
+    """Refuse features that a window cannot slide over. numba's own errors would not say why."""
     features, shape = view.features, view.grid.extent[::-1]
     rules = {
         f"have the shape ({shape[0]}, {shape[1]}, channels)": features.shape[:-1] == shape,
@@ -39,16 +42,40 @@ def check_cell_map(view: View) -> None:
 
 
 class Extractor(Protocol):
-    """Shared by all targets on a stream."""
+    """Computes one type of features. All targets on a stream share it."""
 
-    def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]: ...
+    def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
+        """Return a view of each grid's search region in the image."""
 
 
 class FeatureType(Protocol):
-    """Frozen settings. Cues with equal ones share an extractor and its views."""
+    """The frozen settings of an extractor. Cues with equal ones share an extractor and views."""
 
     uses_torch: ClassVar[bool]
-    # Whether to describe the frame again around the box that was found, in order to learn from it.
     recentres: ClassVar[bool]
+    """Whether the features are cheap enough to make again around the new box, for learning."""
 
     def build(self, ops: Ops) -> Extractor: ...
+
+
+Views = Mapping[FeatureType, View]
+
+
+class Extractors:
+    """The extractor of each feature type that a tracker uses."""
+
+    def __init__(self, kinds: Iterable[FeatureType], ops: Ops) -> None:
+        self.ops = ops
+        self._extractors = {kind: kind.build(ops) for kind in kinds}
+        self.recentring = [kind for kind in self._extractors if kind.recentres]
+
+    def __getitem__(self, kind: FeatureType) -> Extractor:
+        return self._extractors[kind]
+
+    def describe(
+        self, image: np.ndarray, grids: Sequence[Grid], kinds: Iterable[FeatureType] | None = None
+    ) -> list[Views]:
+        """Return each grid's views. Each feature type, by default all of them, makes one batch."""
+        kinds = self._extractors if kinds is None else kinds
+        batches = {kind: self[kind].describe(image, grids) for kind in kinds if grids}
+        return [{kind: views[i] for kind, views in batches.items()} for i in range(len(grids))]

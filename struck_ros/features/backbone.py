@@ -1,32 +1,52 @@
-"""A pretrained timm backbone as a feature extractor."""
+"""Pretrained timm backbones as feature extractors. Importing this module imports torch."""
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
 import timm
 import torch
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import get_session, hf_hub_url, try_to_load_from_cache
+from torch.nn import functional
 
 from struck_ros.errors import brief
 from struck_ros.features import View
-from struck_ros.features.convnet import ConvNet
 from struck_ros.grid import Grid
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
 
+_ENDS = 23, 30  # Where conv4_3 and conv5_3 end, with their ReLUs, among VGG's layers.
+_WEIGHTS_FILES = "model.safetensors", "pytorch_model.bin"
+_HUB_TIMEOUT = 3.0  # seconds
+
 
 class Backbone:
-    """Features are a dict from stride to a float32 tensor (1, channels, side, side)."""
+    """Runs a pretrained ConvNet on search regions. `convnet.ConvNet` explains the arguments.
 
-    def __init__(self, settings: ConvNet, ops: Ops) -> None:
-        self._settings, self._ops = settings, ops
+    A view's features are a dict from stride to a float32 tensor (1, channels, side, side).
+    """
+
+    def __init__(
+        self,
+        ops: Ops,
+        backbone: str,
+        weights: str,
+        strides: tuple[int, ...],
+        pixels: int,
+        span: int,
+    ) -> None:
+        _use_one_thread_after_fork()
+        self._ops, self._strides, self._pixels, self._span = ops, strides, pixels, span
         self.dtype = torch.bfloat16 if _has_bfloat16(ops.device) else torch.float32
-        self._model = _load(settings).eval().requires_grad_(False)
-        self._layers = self._find_layers(self._model, settings)
+        self._model = _load(backbone, weights).eval().requires_grad_(False)
+        self._layers = self._find_layers(self._model, backbone)
         self._model.to(ops.device, self.dtype).to(memory_format=torch.channels_last)
         self._mean, self._std = (
             255 * torch.tensor(self._model.pretrained_cfg[name], device=ops.device).view(3, 1, 1)
@@ -35,7 +55,7 @@ class Backbone:
         self._network = ops.prepare(self._from_pixels)
 
     def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
-        span, pixels = self._settings.span, self._settings.pixels
+        span, pixels = self._span, self._pixels
         patches = [crop(frame, grid.region(span, span), (pixels, pixels)) for grid in grids]
         layers = self.run(patches)
         return [
@@ -46,7 +66,7 @@ class Backbone:
     def run(self, patches: Sequence[np.ndarray]) -> dict[int, torch.Tensor]:
         """The features of 8-bit BGR patches, as one batch."""
         layers = self._network(self._ops.upload(np.stack(patches)))
-        return dict(zip(self._settings.strides, layers, strict=True))
+        return dict(zip(self._strides, layers, strict=True))
 
     def _from_pixels(self, bgr: torch.Tensor) -> list[torch.Tensor]:
         rgb = (bgr.flip(-1).permute(0, 3, 1, 2) - self._mean) / self._std
@@ -57,13 +77,11 @@ class Backbone:
             pixels, indices=self._layers, stop_early=True, intermediates_only=True
         )
 
-    def _find_layers(self, model: Any, settings: ConvNet) -> list[int]:
+    def _find_layers(self, model: Any, name: str) -> list[int]:
         strides = [layer["reduction"] for layer in getattr(model, "feature_info", [])]
-        if not (set(settings.strides) <= set(strides) and hasattr(model, "forward_intermediates")):
-            raise ValueError(
-                f"timm gives no layers at strides {settings.strides} for {settings.backbone}"
-            )
-        return [strides.index(stride) for stride in settings.strides]
+        if not (set(self._strides) <= set(strides) and hasattr(model, "forward_intermediates")):
+            raise ValueError(f"timm gives no layers at strides {self._strides} for {name}")
+        return [strides.index(stride) for stride in self._strides]
 
 
 def _has_bfloat16(device: str) -> bool:
@@ -74,9 +92,15 @@ def _has_bfloat16(device: str) -> bool:
     return uses_avx512 and torch.cpu._is_avx512_bf16_supported()
 
 
-def _load(settings: ConvNet) -> Any:
-    """The whole classifier: timm would let any weights, or none, pass for a part of it."""
-    name, file = settings.backbone, settings.weights and Path(settings.weights).expanduser()
+@cache
+def _use_one_thread_after_fork() -> None:
+    """OpenMP's threads do not survive a fork, and torch would wait for them for ever."""
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def _load(name: str, weights: str) -> Any:
+    """Load the whole classifier, because timm does not check the weights of a part of one."""
+    file = weights and Path(weights).expanduser()
     try:
         if not timm.is_model(name):
             raise RuntimeError("unknown name")
@@ -86,9 +110,11 @@ def _load(settings: ConvNet) -> Any:
     if file and not file.is_file():
         raise FileNotFoundError(f"the weights file {file} does not exist")
     # The hub client would ask the network first, and a robot's may take long to say no.
-    source = file or (hub_id and try_to_load_from_cache(hub_id, "model.safetensors"))
+    source = file or (hub_id and _cached_weights(hub_id))
     try:
-        overlay = {"file": str(source)} if isinstance(source, str | Path) else None
+        if hub_id and not source:
+            _check_hub_answers(hub_id)
+        overlay = {"file": str(source)} if source else None
         return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
     except Exception as error:  # The hub client, safetensors and torch share no narrower type.
         cause = brief(error)
@@ -99,3 +125,43 @@ def _load(settings: ConvNet) -> Any:
             f"download model.safetensors from https://huggingface.co/timm/{name} and give its "
             "path as `weights`"
         ) from error
+
+
+def _cached_weights(hub_id: str) -> str:
+    found = (try_to_load_from_cache(hub_id, file) for file in _WEIGHTS_FILES)
+    return next((path for path in found if isinstance(path, str)), "")
+
+
+def _check_hub_answers(hub_id: str) -> None:
+    """Raise soon if the hub is out of reach. Its client would retry for most of a minute."""
+    outcome: SimpleQueue[Exception | None] = SimpleQueue()
+
+    def ask() -> None:
+        try:
+            get_session().head(hf_hub_url(hub_id, _WEIGHTS_FILES[0]), timeout=2 * _HUB_TIMEOUT)
+            outcome.put(None)
+        except Exception as error:  # Its type depends on the hub client's version.
+            outcome.put(error)
+
+    # The request's own timeout does not cover looking up the host's name.
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        if error := outcome.get(timeout=_HUB_TIMEOUT):
+            raise error
+    except Empty:
+        raise TimeoutError(f"the hub did not answer within {_HUB_TIMEOUT:g} s") from None
+
+
+class VggBackbone(Backbone):
+    """VGG16 as FCNT uses it: conv4_3 at stride 8, and conv5_3 enlarged to the same size."""
+
+    def _find_layers(self, model: Any, name: str) -> list[int]:
+        if not name.startswith("vgg16.") and name != "vgg16":
+            raise ValueError(f"this tracker needs a vgg16 backbone; got {name}")
+        del model.pre_logits, model.head  # nine tenths of the weights
+        return list(_ENDS)
+
+    def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        specific = self._model.features[: self._layers[0]](pixels)
+        general = self._model.features[slice(*self._layers)](specific)
+        return [specific, functional.interpolate(general, specific.shape[2:], mode="bilinear")]

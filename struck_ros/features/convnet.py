@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
@@ -12,18 +12,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ConvNet:
-    backbone: str = "resnet18.tv_in1k"  # a timm model name
-    weights: str = ""  # a file; empty means the model hub's
-    strides: tuple[int, ...] = (16,)  # the layers to use
-    pixels: int = 161  # one more than a multiple of the strides, so a feature sits on the centre
-    span: int = 40  # the input's side, in grid cells
+    """Features from the inner layers of a pretrained image classifier."""
+
+    backbone: str = "resnet18.tv_in1k"
+    """The model's name in timm."""
+    weights: str = ""
+    """A file with its weights. Empty means the model hub's."""
+    strides: tuple[int, ...] = (16,)
+    """The layers to use, by their strides in pixels. Smaller ones are finer and slower."""
+    pixels: int = 161
+    """The input's side. It is a multiple of the strides plus one, so a feature is at the centre."""
+    span: int = 40
+    """The side of the search region that the input shows, in grid cells."""
 
     uses_torch: ClassVar[bool] = True
     recentres: ClassVar[bool] = False
 
     def build(self, ops: Ops) -> Backbone:
         try:
-            return self._backbone_class()(self, ops)
+            return self._backbone_class()(ops, **asdict(self))
         except ImportError as error:
             raise ImportError(
                 f"this tracker needs torch and timm ({error}). "
@@ -38,13 +45,13 @@ class ConvNet:
 
 @dataclass(frozen=True)
 class Vgg16(ConvNet):
-    """As FCNT uses it."""
+    """The VGG16 features of the FCNT paper."""
 
     backbone: str = "vgg16.tv_in1k"
     strides: tuple[int, ...] = (8, 16)
     pixels: int = 368
 
     def _backbone_class(self) -> type[Backbone]:
-        from struck_ros.features.vgg import VggBackbone
+        from struck_ros.features.backbone import VggBackbone
 
         return VggBackbone

@@ -16,8 +16,7 @@ from struck_ros.grid import Grid
 from struck_ros.ops import hog
 from struck_ros.ops.colour import LEVELS, cell_features
 from struck_ros.ops.cpu import Described, Ops
-from struck_ros.ops.later import Later, take
-from struck_ros.ops.threads import spread
+from struck_ros.ops.threads import Later, spread, take
 
 _HUES = np.arange(8) * np.pi / 4
 _HUE_SHARPNESS = 4.0
@@ -28,8 +27,12 @@ _LIGHTNESS_SIGMA = 15.0
 
 @dataclass(frozen=True)
 class HogColour:
+    """Histograms of gradients, with soft bins of hue and of lightness, for each cell."""
+
     hue_weight: float = 2.0
+    """Raising it makes colour count for more against shape."""
     lightness_weight: float = 0.5
+    """Raising it makes brightness count for more, and changes of lighting hurt more."""
 
     uses_torch: ClassVar[bool] = False
     recentres: ClassVar[bool] = True
@@ -39,7 +42,7 @@ class HogColour:
 
 
 class HogColourExtractor:
-    """Features are a map (rows, columns, channels), scaled by the cells in a box."""
+    """Makes maps of (rows, columns, channels), scaled so that a box has about unit length."""
 
     def __init__(self, settings: HogColour, ops: Ops) -> None:
         self._table, self._ops = _colour_table(settings), ops
@@ -49,7 +52,7 @@ class HogColourExtractor:
         return [View(grid, *each) for grid, each in zip(grids, described, strict=True)]
 
     def features(self, patch: np.ndarray) -> np.ndarray:
-        """Not scaled."""
+        """Return the features of a patch's cells, with no scaling."""
         return cell_features(patch, self._table)
 
     def _describe(self, frame: np.ndarray, grid: Grid) -> Later[Described]:

@@ -15,7 +15,7 @@ _OVERSAMPLING = 1.3  # keeps the smallest size's pixels from being enlarged
 
 
 class SizeLadder:
-    """One fixed remap cuts all sizes out of one crop. It reads a view, never the large frame."""
+    """Describes a box at several sizes at once, from a view's patch instead of the frame."""
 
     def __init__(self, box: Box, factors: np.ndarray, cells: int) -> None:
         """`factors` has a row per size, which multiplies the box's width and height."""

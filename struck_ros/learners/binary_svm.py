@@ -14,7 +14,10 @@ _FAR = 1e3
 
 
 class BinarySvm(LaRank):
-    """A positive must score 1 above the blank and a negative 1 below, so the blank is the bias."""
+    """The Struck paper's baseline: a classifier of boxes, trained by the same solver.
+
+    A positive must score 1 above a blank sample and a negative 1 below, so the blank is the bias.
+    """
 
     def __init__(
         self, kernels: Sequence[Kernel], settings: LaRankSettings, rng: np.random.Generator

@@ -15,7 +15,10 @@ _USUAL = ForestSettings(max_splits=255, nu=1.0, bootstrap=True, forces_splits=Tr
 
 
 class ForestClassifier:
-    """Keyword settings are the fields of `ForestSettings`. Features are standardised first."""
+    """The oblique forest as a classifier of any table of features, which it standardises first.
+
+    Keyword settings are the fields of `ForestSettings`.
+    """
 
     def __init__(self, seed: int = 0, **settings: Any) -> None:
         self._settings, self._seed = replace(_USUAL, **settings), seed

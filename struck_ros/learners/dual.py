@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.ops.correlate import correlate
 from struck_ros.ops.jit import jit
 from struck_ros.ops.kernels import similarities
+from struck_ros.ops.maps import correlate
 
 FREE = -1
 
 
 class Dual(NamedTuple):
+    """The arrays of the structured SVM's dual problem, which the compiled steps change in place."""
+
     # By pattern slot:
     patterns: np.ndarray  # (map rows, map columns, channels)
     loss: np.ndarray  # (output rows, output columns); minus infinity rules an output out

@@ -16,7 +16,10 @@ _MAX_GRADIENT = 10.0  # several times the usual length; it keeps the steps from 
 
 
 class FcntHead:
-    """Layers are (views, channels, side, side), and labels (views, 1, side, side)."""
+    """FCNT's small network, which turns one VGG layer into a heat map.
+
+    Layers are (views, channels, side, side), and labels are (views, 1, side, side).
+    """
 
     def __init__(
         self, layer: torch.Tensor, label: torch.Tensor, channels: int, dtype: torch.dtype, seed: int

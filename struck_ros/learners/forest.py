@@ -9,19 +9,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from struck_ros.learners.tree import Growth, Samples, Trees, train
-from struck_ros.ops.votes import LEAF, Ballot, sample_votes
+from struck_ros.ops.votes import LEAF, ForestArrays, sample_votes
 
 
 @dataclass(frozen=True)
 class ForestSettings:
+    """The size of an oblique random forest, and how its splits are fitted."""
+
     trees: int = 100
+    """More trees give smoother votes, and take longer."""
     depth: int = 100
-    max_splits: int = 7  # per tree, grown breadth first
-    features: int = 0  # drawn for each split; 0 means the square root of their number
+    """The most splits on the way from a root to a leaf."""
+    max_splits: int = 7
+    """The most splits in a tree, which grows breadth first."""
+    features: int = 0
+    """The features that are drawn for each split. 0 means the square root of their number."""
     nu: float = 100.0
+    """The proximal SVM's weight on errors. Raising it fits the samples more closely."""
     oblique: bool = True
-    bootstrap: bool = False  # Each tree grows on its own random weighting of the samples.
-    forces_splits: bool = False  # A plane that misses all of a node's samples moves to their mean.
+    """Whether splits are planes over several features, or else thresholds on one."""
+    bootstrap: bool = False
+    """Whether each tree grows on its own random weighting of the samples."""
+    forces_splits: bool = False
+    """Whether a plane that misses all of a node's samples is moved to their mean."""
 
     def __post_init__(self) -> None:
         if min(self.trees, self.depth, self.max_splits, self.features + 1) < 1 or not self.nu > 0:
@@ -29,6 +39,8 @@ class ForestSettings:
 
 
 class ObliqueForest:
+    """A random forest whose splits are proximal SVMs, which can be updated online."""
+
     def __init__(
         self,
         feature_count: int,
@@ -73,12 +85,12 @@ class ObliqueForest:
 
     def predict(self, samples: np.ndarray, label: int = 1) -> np.ndarray:
         """The share of votes for a class, per sample."""
-        return sample_votes(samples, self.ballot(label))
+        return sample_votes(samples, self.arrays(label))
 
-    def ballot(self, label: int = 1) -> Ballot:
+    def arrays(self, label: int = 1) -> ForestArrays:
         trees = self.trees
         shares = (trees.counts[..., label] / (trees.counts.sum(axis=2) + 1e-12)).astype(np.float32)
-        return Ballot(trees.features, trees.planes, trees.children, shares)
+        return ForestArrays(trees.features, trees.planes, trees.children, shares)
 
 
 def _in_one_form(samples: Samples) -> Samples:

@@ -34,13 +34,21 @@ MIN_BETA = 1e-8
 
 @dataclass(frozen=True)
 class LaRankSettings:
+    """The structured SVM's regularisation, its size, and the work that it does per frame."""
+
     c: float = 100.0
-    budget: int = 100  # support vectors
-    reprocess_steps: int = 10  # per pattern added
-    optimize_steps: int = 10  # per reprocess step
+    """The SVM's C. Raising it lets one frame change the model more."""
+    budget: int = 100
+    """The most support vectors. Raising it remembers more, and takes longer."""
+    reprocess_steps: int = 10
+    """How many old patterns are searched for new support vectors when a pattern is added."""
+    optimize_steps: int = 10
+    """How many steps adjust the existing support vectors after each of those."""
 
 
 class SupportVector(NamedTuple):
+    """One window of one pattern, with its coefficient, which is above zero for the target."""
+
     pattern: int  # the slot that `LaRank.learn` returned
     row: int
     column: int

@@ -9,6 +9,8 @@ _SUBSTEPS = 20
 
 @dataclass(frozen=True)
 class SizeSettings:
+    """The ladder of sizes that a size filter chooses from, and how fast the filter learns."""
+
     sizes: int = 11
     step: float = 1.04
     cells: int = 36  # HOG cells per size
@@ -21,7 +23,7 @@ class SizeSettings:
 
 
 class SizeFilter:
-    """Samples have one row of features per entry of `factors`."""
+    """Finds the size that fits best. A sample has a row of features for each of `factors`."""
 
     def __init__(self, settings: SizeSettings) -> None:
         self._settings = settings

@@ -12,13 +12,15 @@ from struck_ros.ops.votes import LEAF
 
 
 class Samples(NamedTuple):
+    """Training samples: a row of features, a label and a weight for each."""
+
     values: np.ndarray  # (samples, features)
     labels: np.ndarray  # class numbers, or true for the second of two classes
     weights: np.ndarray  # a weight of 2 equals giving the sample twice
 
 
 class Trees(NamedTuple):
-    """Arrays by tree and node."""
+    """All of a forest's state, as arrays that are indexed by tree and then by node."""
 
     features: np.ndarray  # which features a split looks at
     planes: np.ndarray
@@ -30,6 +32,8 @@ class Trees(NamedTuple):
 
 
 class Growth(NamedTuple):
+    """The settings for growing a tree, in a form that compiled code can take."""
+
     nu: float
     depth: int
     is_oblique: bool

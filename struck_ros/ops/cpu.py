@@ -10,14 +10,12 @@ import numpy as np
 
 from struck_ros.geometry import Box
 from struck_ros.ops.colour import cell_features
-from struck_ros.ops.correlate import correlate
 from struck_ros.ops.crop import crop
-from struck_ros.ops.heat import box_sums
 from struck_ros.ops.integrals import Boxes, Layout, box_features
 from struck_ros.ops.kernels import Expansion
-from struck_ros.ops.later import Later
-from struck_ros.ops.threads import one_blas_thread
-from struck_ros.ops.votes import Ballot, sample_votes, window_votes
+from struck_ros.ops.maps import box_sums, correlate
+from struck_ros.ops.threads import Later, one_blas_thread
+from struck_ros.ops.votes import ForestArrays, sample_votes, window_votes
 from struck_ros.ops.warps import Warps, warp_features
 
 if TYPE_CHECKING:
@@ -27,15 +25,18 @@ if TYPE_CHECKING:
 
 
 class Described(NamedTuple):
+    """A search region's pixels and their features."""
+
     patch: np.ndarray
     features: np.ndarray
     on_device: Any = None  # the features again, for `correlate` and `votes`, if a GPU made them
 
 
 class Ops:
-    """Ask for all targets' results before taking one, and change no argument in between.
+    """The array operations that a GPU can take over. This class does them on the CPU.
 
-    The CPU does each job when its result is taken, on that thread. A GPU does all at the first.
+    Ask for all targets' results before taking one, and change no argument in between. The CPU does
+    each job when its result is taken, on that thread. A GPU does all of them at the first.
     """
 
     def __init__(self, device: str = "cpu", placement: str = "all on the CPU") -> None:
@@ -58,12 +59,14 @@ class Ops:
     def correlate(self, features: Any, weights: np.ndarray) -> Later[np.ndarray]:
         return lambda: correlate(features, weights)
 
-    def votes(self, features: Any, window: tuple[int, int], ballot: Ballot) -> Later[np.ndarray]:
-        return lambda: window_votes(features, window, ballot)
+    def votes(
+        self, features: Any, window: tuple[int, int], forest: ForestArrays
+    ) -> Later[np.ndarray]:
+        return lambda: window_votes(features, window, forest)
 
-    def warp_votes(self, warps: Warps, gain: float, ballot: Ballot) -> Later[np.ndarray]:
+    def warp_votes(self, warps: Warps, gain: float, forest: ForestArrays) -> Later[np.ndarray]:
         """The votes for each warp's HOG times the gain."""
-        return lambda: sample_votes(gain * warp_features(warps.patches()), ballot)
+        return lambda: sample_votes(gain * warp_features(warps.patches()), forest)
 
     def box_scores(
         self, boxes: Boxes, layouts: Sequence[Layout], model: Expansion

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,16 +21,22 @@ def jit(function: Function) -> Function:
     compiled = numba.njit(nogil=True, **options)(function)
     # Raised when neither the install nor the home folder is writable: each process then compiles.
     with suppress(RuntimeError):
-        compiled.enable_caching()
-        compiled._cache.save_overload = _if_there_is_room(compiled._cache.save_overload)
+        # This is what `cache=True` does. numba has no public way to survive a failing cache.
+        compiled._cache = _TolerantCache(function)
     return cast(Function, compiled)
 
 
-def _if_there_is_room(save: Callable[..., None]) -> Callable[..., None]:
-    """A full disk must not stop the tracking."""
+class _TolerantCache(FunctionCache):
+    """numba's cache on disk, except that a damaged file or a full disk only costs compiling."""
 
-    def tolerant(*arguments: Any) -> None:
-        with suppress(OSError):
-            save(*arguments)
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # A file that a power cut has damaged can fail to unpickle in any way.
+            with suppress(OSError):
+                self.flush()
+            return None
 
-    return tolerant
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # Saving reads the index first, which may still be damaged.
+            super().save_overload(sig, data)

@@ -17,7 +17,7 @@ _f = np.float32
 
 
 class Kernel(NamedTuple):
-    """One on a part of the feature vector. Several are averaged."""
+    """An SVM kernel on one part of the feature vector. Several kernels are averaged."""
 
     kind: int
     start: int

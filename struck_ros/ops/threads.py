@@ -1,4 +1,6 @@
-"""How many threads may be used, and sharing work among them."""
+"""When and where work runs: results that are taken later, and the threads that share work."""
+
+from __future__ import annotations
 
 import os
 import sys
@@ -15,13 +17,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 4  # More would mostly wait for Python's lock.
-_MIN_ITEMS = 2  # per thread, to be worth waking it
-_helpers = ThreadPoolExecutor(_MAX_THREADS - 1, "struck")
+_MIN_ITEMS = 2  # A thread is only worth waking for this many items.
 
 # By default torch's threads spin for milliseconds, so when another program takes a core, each waits
 # on the one that it keeps from running. OpenMP reads this when torch is first imported.
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+# A result that is asked for now and taken later, so that a device can batch the work in between.
+Later = Callable[[], Result]
 
 
 def limit_threads(count: int) -> None:
@@ -39,12 +43,21 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 @cache
 def _blas() -> ThreadpoolController:
-    """Not one that uses OpenMP, whose limit would hold for torch too."""
+    """Select the BLAS libraries that do not use OpenMP, whose limit would hold for torch too."""
     return ThreadpoolController().select(threading_layer="pthreads")
 
 
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_THREADS - 1, "struck")
+
+
+# A forked child has none of its parent's threads, so it needs a pool of its own.
+os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`map`, on as many threads as OpenCV may use."""
+    """Do as `map` does, on as many threads as OpenCV may use."""
     threads = min(cv2.getNumThreads(), _MAX_THREADS, len(items) // _MIN_ITEMS)
     if threads < 2:
         return [*map(function, items)]
@@ -55,10 +68,14 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         for index, item in waiting:
             results[index] = function(item)
 
-    helping = [_helpers.submit(work) for _ in range(threads - 1)]
+    helping = [_helpers().submit(work) for _ in range(threads - 1)]
     try:
         work()
     finally:
         for each in helping:
             each.result()
     return [results[index] for index in range(len(items))]
+
+
+def take(later: Later[Result]) -> Result:
+    return later()

@@ -9,7 +9,7 @@ from struck_ros.ops.jit import jit
 LEAF = -1
 
 
-class Ballot(NamedTuple):
+class ForestArrays(NamedTuple):
     """A forest's arrays, by tree and node. A node's children come after it."""
 
     features: np.ndarray  # that the node's plane reads
@@ -18,14 +18,14 @@ class Ballot(NamedTuple):
     shares: np.ndarray  # of the class that is voted on
 
 
-def sample_votes(samples: np.ndarray, ballot: Ballot) -> np.ndarray:
+def sample_votes(samples: np.ndarray, forest: ForestArrays) -> np.ndarray:
     """The mean over trees of the share in the leaf that each row reaches."""
     starts = np.arange(samples.shape[1]) * len(samples)
     values = np.ascontiguousarray(samples.T, np.float32)
-    return _votes(values.ravel(), starts, len(samples), *ballot)
+    return _votes(values.ravel(), starts, len(samples), *forest)
 
 
-def window_votes(features: np.ndarray, window: tuple[int, int], ballot: Ballot) -> np.ndarray:
+def window_votes(features: np.ndarray, window: tuple[int, int], forest: ForestArrays) -> np.ndarray:
     """The same for every window (rows, columns) of a map (rows, columns, channels)."""
     height, width, channels = features.shape
     row, column, channel = np.ogrid[: window[0], : window[1], :channels]
@@ -33,7 +33,7 @@ def window_votes(features: np.ndarray, window: tuple[int, int], ballot: Ballot) 
     rows, columns = height - window[0] + 1, width - window[1] + 1
     # Windows that wrap round a row's end are scored too, which keeps the loops contiguous.
     planar = np.ascontiguousarray(features.transpose(2, 0, 1))
-    flat = _votes(planar.ravel(), starts, (rows - 1) * width + columns, *ballot)
+    flat = _votes(planar.ravel(), starts, (rows - 1) * width + columns, *forest)
     return np.resize(flat, (rows, width))[:, :columns]
 
 

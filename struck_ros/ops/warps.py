@@ -15,6 +15,8 @@ _MOST_AT_ONCE = 1000  # cv2.remap takes under 2**15 rows
 
 
 class Warps(NamedTuple):
+    """A grey image, and an affine transform for each patch that is to be cut from it."""
+
     grey: np.ndarray
     matrices: np.ndarray  # (warps, 2, 3): from a patch's pixel (x, y, 1) to the image's
 

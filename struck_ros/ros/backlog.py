@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from struck_ros.ros.detections import Detections
 from struck_ros.ros.history import Arrival
-from struck_ros.ros.requests import AddRequest, is_due
+from struck_ros.ros.requests import AddRequest, Detections, is_due
 
 MAX_WAITING = 256
 _MAX_DETECTION_MESSAGES = 60

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from struck_ros.sources.readers.messages import seconds
+from struck_ros.sources.readers.messages import decode, seconds
+from struck_ros.targets.frames import Frame
 
 _MAX_FRAMES = 1000
 
@@ -26,6 +27,15 @@ class Arrival(NamedTuple):
 class Decoded(NamedTuple):
     arrival: Arrival
     image: np.ndarray
+
+    @classmethod
+    def of(cls, arrival: Arrival) -> Decoded:
+        return cls(arrival, decode(arrival.message))
+
+    @property
+    def frame(self) -> Frame:
+        """The tracker's input. A stamp of zero means that the camera gives none."""
+        return Frame(self.image, self.arrival.stamp or None)
 
 
 class History:

@@ -22,12 +22,13 @@ from struck_ros.ros.history import Arrival, Decoded
 from struck_ros.ros.messages import OK, WARN, Placed, frames_message, places_message, status
 from struck_ros.ros.pairing import Pairing, Sightings
 from struck_ros.ros.parameters import Parameters
-from struck_ros.ros.roster import Seen
 from struck_ros.ros.stream import TOLERATED_DROPS, Stream
 from struck_ros.ros.transport import profile_advice
 from struck_ros.ros.turns import Turns
 from struck_ros.sources.readers.pixels import decode_raw
+from struck_ros.spatial.depth import Ranger
 from struck_ros.spatial.lens import Lens
+from struck_ros.targets.results import Result
 
 _DEPTH_ENCODINGS = "16UC1", "mono16", "32FC1"
 _TF_DEPTH = 100  # as tf2's broadcaster has it
@@ -44,6 +45,7 @@ class Locator:
         self._lens_fault = self._depth_fault = ""
         self._offered = self._paired = 0  # frames, since the last diagnosis
         self._stamp, self._has_frames = 0.0, False
+        self._rangers: dict[int, Ranger] = {}
         self._lock = threading.Lock()  # guards the next two
         self._pairing = Pairing()
         self._job: Future[None] | None = None
@@ -56,11 +58,13 @@ class Locator:
         self._reader = ThreadPoolExecutor(1, "depth")
         endpoints.on_close(self._reader.shutdown)
 
-    def offer(self, frame: Decoded, targets: list[Seen]) -> None:
+    def offer(self, frame: Decoded, result: Result) -> None:
         """Publish a frame's bearings now, and its positions once its depth is here."""
         self._has_frames = True
         if not (info := self._info):
             return
+        targets, serials = result.likely, [track.serial for track in result.tracks]
+        self._rangers = {each: self._rangers.get(each) or Ranger() for each in serials}
         header, size = frame.arrival.message.header, frame.image.shape[1::-1]
         choice = self._settings.options.calibration
         try:
@@ -71,12 +75,13 @@ class Locator:
             self._lens_fault = str(error)
             return
         if self._bearings.get_subscription_count():
-            rays = (Placed(target, lens.direction(target.box)) for target in targets)
+            rays = (Placed(target, lens.direction(target.estimate.box)) for target in targets)
             self._bearings.publish(places_message(header, filter(_is_finite, rays)))
         with self._lock:
             self._offered, self._stamp = self._offered + 1, frame.arrival.stamp
             if self._stamp:
-                self._pairing.append(Sightings(header, self._stamp, size, lens, targets))
+                seen = Sightings(header, self._stamp, size, lens, targets, self._rangers)
+                self._pairing.append(seen)
             if self._pairing.depths.frames:
                 self._schedule()
 
@@ -155,8 +160,9 @@ class Locator:
 
 def _places(frame: Sightings, depth: np.ndarray) -> Iterator[Placed]:
     for target in frame.targets:
-        if metres := target.record.ranger.measure(depth, target.box, frame.stamp):
-            position, size = frame.lens.place(target.box, metres)
+        box = target.estimate.box
+        if metres := frame.rangers[target.serial].measure(depth, box, frame.stamp):
+            position, size = frame.lens.place(box, metres)
             yield Placed(target, position, (*size, min(size)))
 
 

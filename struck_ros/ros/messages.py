@@ -23,9 +23,8 @@ from vision_msgs.msg import (
 )
 
 from struck_ros.geometry import Box
-from struck_ros.ros.roster import Seen
 from struck_ros.sources.readers.messages import seconds
-from struck_ros.targets.estimate import Estimate
+from struck_ros.targets.results import Track
 from struck_ros.trackers.confidence import State
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -36,7 +35,7 @@ _bridge = CvBridge()
 
 
 class Placed(NamedTuple):
-    target: Seen
+    target: Track
     position: Iterable[float]
     size: Iterable[float] = (0.0, 0.0, 0.0)
 
@@ -62,10 +61,10 @@ def box_message(id: str, box: Box) -> Detection2D:
     return detection
 
 
-def tracks_message(header: Header, targets: Iterable[Seen]) -> Detection2DArray:
+def tracks_message(header: Header, targets: Iterable[Track]) -> Detection2DArray:
     message = Detection2DArray(header=header)
     for target in targets:
-        detection = box_message(target.id, target.box)
+        detection = box_message(target.id, target.estimate.box)
         detection.header, detection.results = header, [_hypothesis(target)]
         message.detections.append(detection)
     return message
@@ -107,7 +106,8 @@ def status(level: bytes, name: str, text: str, /, **values: object) -> Diagnosti
     return DiagnosticStatus(level=level, name=name, message=text, values=pairs)
 
 
-def target_status(id: str, estimate: Estimate, class_id: str) -> DiagnosticStatus:
+def target_status(track: Track) -> DiagnosticStatus:
+    id, estimate, class_id = track.id, track.estimate, track.class_id
     state, confidence = estimate.state, f"{estimate.confidence:.3f}"
     level, name = _LEVELS[state], f"target {id}"
     return status(
@@ -115,10 +115,10 @@ def target_status(id: str, estimate: Estimate, class_id: str) -> DiagnosticStatu
     )
 
 
-def _hypothesis(target: Seen) -> ObjectHypothesisWithPose:
+def _hypothesis(target: Track) -> ObjectHypothesisWithPose:
     result = ObjectHypothesisWithPose()
-    result.hypothesis.class_id = target.record.class_id
-    result.hypothesis.score = float(target.confidence)
+    result.hypothesis.class_id = target.class_id
+    result.hypothesis.score = float(target.estimate.confidence)
     return result
 
 

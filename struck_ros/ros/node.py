@@ -20,7 +20,6 @@ from struck_ros.ros.messages import ERROR, WARN, status
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.pipeline import Pipeline
 from struck_ros.ros.process import spin
-from struck_ros.ros.roster import Roster
 from struck_ros.ros.targets_file import TargetsFile
 from struck_ros.targets.multi_tracker import MultiTracker
 
@@ -30,7 +29,7 @@ class TrackerNode(LifecycleNode):
         self._active = ExitStack()
         super().__init__("tracker")
         self._settings = Parameters(self)
-        self._roster: Roster | None = None
+        self._targets: MultiTracker | None = None
         self._file: TargetsFile | None = None
         self._pipeline: Pipeline | None = None
         self._failure: Exception | None = None  # of the last transition
@@ -85,8 +84,8 @@ class TrackerNode(LifecycleNode):
         targets = MultiTracker(**options.for_tracker())
         targets.warm_up()
         limit_threads(options.threads)  # again, now that every library with a BLAS is loaded
-        self._roster, self._settings.is_configured = Roster(targets), True
-        self._file = TargetsFile(self._roster)
+        self._targets, self._settings.is_configured = targets, True
+        self._file = TargetsFile(self._targets)
         if loaded := self._file.load_if_there(options.targets_file):
             self.get_logger().info(loaded)
         if self._file.fault:
@@ -96,24 +95,24 @@ class TrackerNode(LifecycleNode):
         gc.freeze()
 
     def _activate(self) -> None:
-        assert self._roster
+        assert self._targets
         assert self._file
         with ExitStack() as parts:
             endpoints = Endpoints(self, parts)
-            self._pipeline = Pipeline(endpoints, self._settings, self._roster, self._file)
+            self._pipeline = Pipeline(endpoints, self._settings, self._targets, self._file)
             self._active = parts.pop_all()
-        targets = self._roster.targets
+        targets = self._targets
         self.get_logger().info(f"Ready: {targets.options.tracker}, {targets.placement}")
 
     def _deactivate(self) -> None:
         self._active.close()
         self._pipeline = None
-        if self._roster:
-            self._roster.targets.lose_all()
+        if self._targets:
+            self._targets.lose_all()
 
     def _clean_up(self) -> None:
         self._deactivate()
-        self._roster, self._file, self._settings.is_configured = None, None, False
+        self._targets, self._file, self._settings.is_configured = None, None, False
         gc.unfreeze()
 
     def _publish_diagnostics(self) -> None:
@@ -122,7 +121,7 @@ class TrackerNode(LifecycleNode):
         elif self._failure:
             statuses = [status(ERROR, "tracking", f"not active: {self._failure}")]
         else:
-            step = "activate" if self._roster else "configure"
+            step = "activate" if self._targets else "configure"
             statuses = [status(WARN, "tracking", f"not active: waiting to be told to {step}")]
         for each in statuses:
             each.name = f"{self.get_fully_qualified_name()[1:]}: {each.name}"

@@ -15,40 +15,36 @@ from struck_ros.ros.locator import Locator
 from struck_ros.ros.messages import ERROR, OK, status, target_status, tracks_message
 from struck_ros.ros.pictures import Pictures
 from struck_ros.ros.requests import Outcome
-from struck_ros.ros.roster import Roster
+from struck_ros.targets.results import Result
 
 _STATUS_DEPTH = 300  # Each of a burst of requests has a message, and none may be lost.
 
 
 class Outputs:
-    def __init__(
-        self, endpoints: Endpoints, roster: Roster, locator: Locator, pictures: Pictures
-    ) -> None:
-        self._warn, self._roster = endpoints.warn, roster
+    def __init__(self, endpoints: Endpoints, locator: Locator, pictures: Pictures) -> None:
+        self._warn = endpoints.warn
         self._locator, self._pictures = locator, pictures
         self._tracks = endpoints.publisher(Detection2DArray, "~/tracks")
         self._status = endpoints.publisher(DiagnosticArray, "~/status", _STATUS_DEPTH)
         self._header = Header()
         self.last_failure = ""
 
-    def report(self, frame: Decoded | None, outcomes: Sequence[Outcome] = ()) -> None:
-        if frame:
-            self._header, seen = frame.arrival.message.header, self._roster.seen()
-            self._tracks.publish(tracks_message(self._header, seen))
-        self._publish_status(outcomes)
-        if frame:
-            self._locator.offer(frame, seen)
-            self._pictures.offer(self._header, frame.image, self._roster.targets)
+    def wants_insights(self) -> bool:
+        return self._pictures.wants_insights()
+
+    def report_frame(self, frame: Decoded, result: Result, outcomes: Sequence[Outcome]) -> None:
+        self._header = frame.arrival.message.header
+        self._tracks.publish(tracks_message(self._header, result.likely))
+        self.report(result, outcomes)
+        self._locator.offer(frame, result)
+        self._pictures.offer(self._header, frame.image, result)
 
     def fail(self, error: Exception) -> None:
         self.last_failure = cause(error)
         self._warn("frames", f"Skipped a frame: {self.last_failure}")
 
-    def _publish_status(self, outcomes: Sequence[Outcome]) -> None:
-        statuses = [
-            target_status(id, estimate, self._roster.records[id].class_id)
-            for id, estimate in self._roster.targets.estimates.items()
-        ]
+    def report(self, result: Result, outcomes: Sequence[Outcome] = ()) -> None:
+        statuses = list(map(target_status, result.tracks))
         for action, id, refusal in outcomes:
             level = ERROR if refusal else OK
             statuses.append(status(level, f"request {action}", refusal or "done", id=id))

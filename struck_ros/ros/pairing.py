@@ -8,8 +8,9 @@ from typing import NamedTuple
 from std_msgs.msg import Header
 
 from struck_ros.ros.history import Arrival, History
-from struck_ros.ros.roster import Seen
+from struck_ros.spatial.depth import Ranger
 from struck_ros.spatial.lens import Lens
+from struck_ros.targets.results import Track
 
 MAX_DELAY = 1.0  # seconds, of either stream behind the other
 _MAX_BYTES = 64 * 2**20
@@ -21,7 +22,8 @@ class Sightings(NamedTuple):
     stamp: float
     size: tuple[int, ...]
     lens: Lens
-    targets: list[Seen]
+    targets: list[Track]
+    rangers: dict[int, Ranger]  # by the tracks' serial numbers
 
 
 class Pairing:

@@ -22,8 +22,7 @@ from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.messages import image_message, jpeg_message
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.turns import Turns
-from struck_ros.targets.estimate import Estimate
-from struck_ros.targets.multi_tracker import MultiTracker
+from struck_ros.targets.results import Estimate, Result
 
 _FROM_INSIGHTS = {"support_vectors": draw_support_vectors, "score_map": draw_score_maps}
 _FORMS = ("", Image, image_message), ("/compressed", CompressedImage, jpeg_message)
@@ -48,24 +47,31 @@ class Pictures:
         endpoints.on_close(self._painter.shutdown)
         self._job: Future[None] | None = None
         self._last = -math.inf
+        self._due: list[str] = []
 
-    def offer(self, header: Header, frame: np.ndarray, targets: MultiTracker) -> None:
-        """Draw this frame's pictures, unless it is too soon or the last ones are not out yet."""
-        now, interval = time.monotonic(), 1 / self._settings.options.picture_rate
-        if now < self._last + interval or (self._job and not self._job.done()):
-            return
-        watched = [
+    def wants_insights(self) -> bool:
+        """Choose the next frame's pictures, and say whether they need the models' insights.
+
+        There are none if it is too soon, or if the last ones are not out yet.
+        """
+        is_too_soon = time.monotonic() < self._last + 1 / self._settings.options.picture_rate
+        is_busy = is_too_soon or (self._job and not self._job.done())
+        self._due = [
             name
             for name, outlets in self._outlets.items()
-            if any(publisher.get_subscription_count() for publisher, _ in outlets)
+            if not is_busy and any(publisher.get_subscription_count() for publisher, _ in outlets)
         ]
-        if not watched:
+        return any(name in _FROM_INSIGHTS for name in self._due)
+
+    def offer(self, header: Header, frame: np.ndarray, result: Result) -> None:
+        """Draw the pictures that were chosen for this frame."""
+        if not (watched := self._due):
             return
+        now, interval = time.monotonic(), 1 / self._settings.options.picture_rate
         # Counting from when they were due keeps the mean rate when frames come a little early.
         self._last = max(self._last + interval, now - interval / 2)
-        insights = targets.insights() if watched != ["overlay"] else {}
-        drawings = {name: partial(draw, insights) for name, draw in _FROM_INSIGHTS.items()}
-        drawings["overlay"] = partial(self._overlay, frame, targets.estimates)
+        drawings = {name: partial(draw, result.insights) for name, draw in _FROM_INSIGHTS.items()}
+        drawings["overlay"] = partial(self._overlay, frame, result)
         self._job = self._painter.submit(self._publish, header, {n: drawings[n] for n in watched})
 
     def _overlay(self, frame: np.ndarray, estimates: Mapping[str, Estimate]) -> np.ndarray:

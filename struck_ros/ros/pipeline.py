@@ -13,7 +13,6 @@ from struck_ros.errors import cause
 from struck_ros.geometry import as_box, shape_fault
 from struck_ros.ros.camera import Camera
 from struck_ros.ros.clicks import Clicks
-from struck_ros.ros.detections import MAX_DETECTIONS, Detection, Detections
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.health import Health
 from struck_ros.ros.locator import Locator
@@ -21,28 +20,31 @@ from struck_ros.ros.messages import WARN, best_class, stamp_of, status
 from struck_ros.ros.outputs import Outputs
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.pictures import Pictures
-from struck_ros.ros.requests import AddRequest, Outcome
-from struck_ros.ros.roster import Roster
+from struck_ros.ros.requests import AddRequest, Detections, Outcome
 from struck_ros.ros.stream import Stream
 from struck_ros.ros.targets_file import TargetsFile
 from struck_ros.ros.turns import Turns
 from struck_ros.ros.worker import Worker
 from struck_ros.sources.readers.messages import upright_box
+from struck_ros.targets.detections import Detection
+from struck_ros.targets.multi_tracker import MultiTracker
+
+_MAX_DETECTIONS = 256  # Of one message, only this many that score best are used.
 
 
 class Pipeline:
     def __init__(
-        self, endpoints: Endpoints, settings: Parameters, roster: Roster, file: TargetsFile
+        self, endpoints: Endpoints, settings: Parameters, targets: MultiTracker, file: TargetsFile
     ) -> None:
         self._endpoints, self._settings = endpoints, settings
-        self._roster, self._file = roster, file
+        self._targets, self._file = targets, file
         self._clicks, turns = Clicks(), Turns()
         self._locator = Locator(endpoints, settings, turns)
         pictures = Pictures(endpoints, settings, turns, self._clicks)
-        self._outputs = Outputs(endpoints, roster, self._locator, pictures)
-        self._worker = Worker(roster, self._outputs, turns)
+        self._outputs = Outputs(endpoints, self._locator, pictures)
+        self._worker = Worker(targets, self._outputs, turns)
         endpoints.on_close(self._worker.stop)
-        if settings.options.box and not roster.size:
+        if settings.options.box and not targets.frame_count:
             self._worker.add([AddRequest("", as_box(settings.options.box))])
 
         endpoints.requests(Detection2DArray, "~/add_targets", self._on_add)
@@ -56,7 +58,7 @@ class Pipeline:
         self._serve("load_targets", lambda: file.load(settings.options.targets_file))
         detections = Stream(endpoints, Detection2DArray, "detections", self._on_detections)
         camera = Camera(endpoints, settings, self._worker.receive, self._on_camera_stop)
-        self._health = Health(endpoints, camera, detections, roster.targets)
+        self._health = Health(endpoints, camera, detections, targets)
 
     def diagnose(self) -> list[DiagnosticStatus]:
         tracking = self._health.diagnose(self._worker.counts, self._outputs.last_failure)
@@ -70,16 +72,16 @@ class Pipeline:
             try:
                 text = job()
             except Exception as error:
-                self._outputs.report(None, [Outcome(name, "", cause(error))])
+                self._worker.report(Outcome(name, "", cause(error)))
                 raise
-            self._outputs.report(None, [Outcome(name, "")])
+            self._worker.report(Outcome(name, ""))
             return text
 
         self._endpoints.trigger(f"~/{name}", lambda: self._worker.submit(run).result())
 
     def _reset(self) -> str:
         self._worker.cancel(lambda request: True)
-        self._roster.targets.clear()
+        self._targets.clear()
         return "all targets dropped"
 
     def _on_add(self, message: Detection2DArray) -> None:
@@ -96,10 +98,10 @@ class Pipeline:
         def remove() -> None:
             refusal = ""
             try:
-                self._roster.targets.remove(message.data)
+                self._targets.remove(message.data)
             except ValueError as error:
                 refusal = "" if was_waiting else str(error)
-            self._outputs.report(None, [Outcome("remove", message.data, refusal)])
+            self._worker.report(Outcome("remove", message.data, refusal))
 
         was_waiting = self._worker.cancel(lambda request: request.id == message.data)
         self._worker.submit(remove)
@@ -124,11 +126,11 @@ class Pipeline:
                 found.append(Detection(box, class_id, options.follows(class_id)))
         if found:
             stamp = stamp_of(message, *message.detections[:1])
-            self._worker.detect(Detections(stamp, found[:MAX_DETECTIONS]))
+            self._worker.detect(Detections(stamp, found[:_MAX_DETECTIONS]))
 
     def _on_camera_stop(self) -> None:
         def lose_all() -> None:
-            self._roster.targets.lose_all()
-            self._outputs.report(None)
+            self._targets.lose_all()
+            self._worker.report()
 
         self._worker.submit(lose_all)

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from struck_ros.geometry import Box
 from struck_ros.ros.history import Arrival, Decoded
-from struck_ros.sources.readers.messages import decode
+from struck_ros.targets.detections import Detection
+from struck_ros.targets.frames import Frame
+from struck_ros.targets.records import catch_up_frames
 
 _MAX_LEAD = 2.0  # seconds that a request may be ahead of the newest frame
 _TOLERANCE = 0.1  # seconds to the nearest frame, should the very one have been lost in transport
-_MAX_CATCH_UP = 8  # frames
 
 
 class Outcome(NamedTuple):
     action: str
     id: str
     refusal: str = ""
+
+
+class Detections(NamedTuple):
+    """One message from a detector."""
+
+    stamp: float
+    found: Sequence[Detection]  # best first
 
 
 class AddRequest(NamedTuple):
@@ -28,30 +36,24 @@ class AddRequest(NamedTuple):
     class_id: str = ""
     made: float = 0.0  # on the monotonic clock; zero if that was before any image
 
-    def frames(self, history: Sequence[Arrival], current: Decoded) -> Iterator[Decoded]:
-        """The frame to start on, then those to catch up through, ending with the current one.
+    def frames(self, history: Sequence[Arrival], current: Decoded) -> tuple[Frame, Iterable[Frame]]:
+        """Return the frame to start on, and those to catch up through.
 
-        They are decoded as they are asked for, so that a refusal is quick.
+        The later ones are decoded as they are asked for, so that a refusal is quick.
         """
         arrivals = [each for each in history if each.received < current.arrival.received]
         arrivals.append(current.arrival)
         while (start := self._start(arrivals)) < len(arrivals) - 1:
             try:
-                image = decode(arrivals[start].message)
+                first = _read(arrivals[start])
             except ValueError:
                 del arrivals[start]
                 continue
-            if image.shape[:2] != current.image.shape[:2]:
+            if first.size != current.frame.size:
                 raise ValueError("the image size has changed since the frame with that stamp")
-            yield Decoded(arrivals[start], image)
-            break
-        behind = len(arrivals) - 1 - start
-        steps = min(behind, _MAX_CATCH_UP)
-        for arrival in (arrivals[start + behind * step // steps] for step in range(1, steps)):
-            with suppress(ValueError):
-                if (image := decode(arrival.message)).shape[:2] == current.image.shape[:2]:
-                    yield Decoded(arrival, image)
-        yield current
+            missed = [partial(_read, each) for each in arrivals[start + 1 : -1]]
+            return first, catch_up_frames(missed, current.frame)
+        return current.frame, ()
 
     def _start(self, arrivals: Sequence[Arrival]) -> int:
         if self.made and not self.stamp:
@@ -70,6 +72,10 @@ class AddRequest(NamedTuple):
                 f"{first:.3f} to {last:.3f}; a zero stamp means the newest"
             )
         return start
+
+
+def _read(arrival: Arrival) -> Frame:
+    return Decoded.of(arrival).frame
 
 
 def is_due(stamp: float, newest: Arrival) -> bool:

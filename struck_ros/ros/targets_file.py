@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from struck_ros.errors import cause
-from struck_ros.ros.roster import Roster
+from struck_ros.targets.multi_tracker import MultiTracker
 
 
 class TargetsFile:
     """`load` and `save` take the parameter's value, and return what they did, in words."""
 
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, targets: MultiTracker) -> None:
+        self._targets = targets
         self._replaceable: set[Path] = set()  # those that it has loaded or saved
         self.fault = ""  # of the last load, until a load or a save succeeds
 
@@ -25,10 +25,10 @@ class TargetsFile:
 
     def load(self, name: str) -> str:
         self._replaceable.discard(path := _path(name))
-        return self._done("loaded", self._roster.load(path), "from", path)
+        return self._done("loaded", self._targets.load(path), "from", path)
 
     def save(self, name: str) -> str:
-        path, ids = _path(name), list(self._roster.targets.estimates)
+        path, ids = _path(name), self._targets.ids_to_save
         if not ids:
             raise ValueError(f"there are no targets to save, so {path} is left as it is")
         if path.exists() and path not in self._replaceable:
@@ -36,7 +36,7 @@ class TargetsFile:
                 f"{path} exists and has not been loaded; load it, remove it, "
                 "or set another targets_file"
             )
-        self._roster.targets.save(path)
+        self._targets.save(path)
         return self._done("saved", ids, "to", path)
 
     def _done(self, verb: str, ids: list[str], way: str, path: Path) -> str:

@@ -11,19 +11,23 @@ from typing import Any, Protocol, TypeVar
 
 from struck_ros.errors import cause
 from struck_ros.ros.backlog import MAX_WAITING, Backlog
-from struck_ros.ros.detections import Detections, reconcile
 from struck_ros.ros.history import Arrival, Decoded, History
-from struck_ros.ros.requests import AddRequest, Outcome
-from struck_ros.ros.roster import Roster
+from struck_ros.ros.requests import AddRequest, Detections, Outcome
 from struck_ros.ros.turns import Turns
-from struck_ros.sources.readers.messages import decode
+from struck_ros.targets.multi_tracker import MultiTracker
+from struck_ros.targets.results import Result
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 
 class Listener(Protocol):
-    def report(self, frame: Decoded | None, outcomes: Sequence[Outcome] = ()) -> None:
-        """Called after each frame or change, while the tracker is safe to read."""
+    def wants_insights(self) -> bool:
+        """Whether the next frame's result is to have what is needed to draw the models."""
+
+    def report_frame(self, frame: Decoded, result: Result, outcomes: Sequence[Outcome]) -> None: ...
+
+    def report(self, result: Result, outcomes: Sequence[Outcome] = ()) -> None:
+        """Called after a change between frames."""
 
     def fail(self, error: Exception) -> None: ...
 
@@ -40,9 +44,9 @@ class Counts:
 
 
 class Worker:
-    def __init__(self, roster: Roster, listener: Listener, turns: Turns) -> None:
+    def __init__(self, targets: MultiTracker, listener: Listener, turns: Turns) -> None:
         self.counts = Counts()
-        self._roster, self._listener, self._turns = roster, listener, turns
+        self._targets, self._listener, self._turns = targets, listener, turns
         self._changed = threading.Condition()  # guards the next five, and is never held for long
         self._history = History()
         self._fresh: Arrival | None = None
@@ -75,7 +79,7 @@ class Worker:
         with self._changed:
             if excess := self._backlog.add([each._replace(made=made) for each in requests]):
                 reason = f"{excess} boxes left out: at most {MAX_WAITING} may wait"
-                self.submit(lambda: self._listener.report(None, [Outcome("add", "", reason)]))
+                self.submit(lambda: self.report(Outcome("add", "", reason)))
             self._changed.notify()
 
     def detect(self, detections: Detections) -> None:
@@ -89,9 +93,9 @@ class Worker:
             self._backlog.detections.clear()
             return self._backlog.cancel(chosen)
 
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+    def submit(self, job: Callable[[], Answer]) -> Future[Answer]:
         """Run a job between frames, where it may use the tracker, ahead of waiting requests."""
-        future: Future[Result] = Future()
+        future: Future[Answer] = Future()
 
         def run() -> None:
             try:
@@ -103,6 +107,10 @@ class Worker:
             self._jobs.append(run)
             self._changed.notify()
         return future
+
+    def report(self, *outcomes: Outcome) -> None:
+        """Tell the listener of a change between frames. Call it only from a submitted job."""
+        self._listener.report(self._targets.result(), outcomes)
 
     def stop(self) -> None:
         with self._changed:
@@ -142,20 +150,22 @@ class Worker:
             self._listener.fail(error)
 
     def _track(self, arrival: Arrival) -> None:
-        frame = Decoded(arrival, decode(arrival.message))
+        frame, with_insights = Decoded.of(arrival), self._listener.wants_insights()
         began = time.monotonic()
-        self._roster.update(frame)
+        result = self._targets.update(frame.frame, with_insights=with_insights)
         tracking, self._current = time.monotonic() - began, frame
         # A first target is in its first frame's boxes; later ones must not hold up the others.
-        outcomes = [] if self._roster.targets.estimates else self._serve()
-        self._listener.report(frame, outcomes)
+        outcomes = []
+        if not result:
+            outcomes, result = self._serve(), self._targets.result(with_insights)
+        self._listener.report_frame(frame, result, outcomes)
         self.counts.processed += 1
         self.counts.tracking += tracking
         self.counts.latency += time.monotonic() - arrival.received
 
     def _serve_and_report(self) -> None:
         if outcomes := self._serve():
-            self._listener.report(None, outcomes)
+            self.report(*outcomes)
 
     def _serve(self) -> list[Outcome]:
         """Run the jobs, or else start one target."""
@@ -164,22 +174,27 @@ class Worker:
         with self._changed:
             jobs, self._jobs = self._jobs, []
             if current and not jobs:  # They go first: they may remove targets or cancel requests.
-                self._reconcile(current.arrival)
+                self._match_detections(current.arrival)
                 request = self._backlog.take_request(current.arrival)
             history = list(self._history.frames) if request else []
         for job in jobs:
             job()
         return [self._start(request, history, current)] if request and current else []
 
-    def _reconcile(self, newest: Arrival) -> None:
+    def _match_detections(self, newest: Arrival) -> None:
         if taken := self._backlog.take_detections(newest):
-            requests = reconcile(self._roster, taken.stamp or newest.stamp, taken.found)
-            self._backlog.detected = [each._replace(made=newest.received) for each in requests]
+            stamp = taken.stamp or newest.stamp
+            self._backlog.detected = [
+                AddRequest(id, box, stamp, class_id, made=newest.received)
+                for id, box, class_id in self._targets.match_detections(taken.found, stamp)
+            ]
 
     def _start(self, request: AddRequest, history: list[Arrival], current: Decoded) -> Outcome:
         began = time.monotonic()
         try:
-            return Outcome("add", self._roster.start(request, request.frames(history, current)))
+            first, later = request.frames(history, current)
+            id = self._targets.add(first, request.box, request.id, request.class_id, later)
+            return Outcome("add", id)
         except Exception as error:  # Whatever the cause, the asker gets an answer.
             return Outcome("add", request.id, cause(error))
         finally:

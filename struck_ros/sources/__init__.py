@@ -1,12 +1,5 @@
 """Where frames and labels come from."""
 
-from __future__ import annotations
+from struck_ros.targets.frames import Frame
 
-from typing import NamedTuple
-
-import numpy as np
-
-
-class Frame(NamedTuple):
-    image: np.ndarray
-    stamp: float  # seconds
+__all__ = ["Frame"]

@@ -1,1 +1,1 @@
-"""The one tracking loop, which the library, the commands and the node share."""
+"""The tracking loop and the table of targets, which the library, commands and node all use."""

@@ -1,23 +1,96 @@
-"""What the loop accepts as a frame."""
+"""The tracker's input: one frame, and how it follows on from the frame before."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 MAX_PIXELS = 8192 * 4320
+DEFAULT_INTERVAL = 1 / 30  # The seconds between frames whose stamps are missing or unusable.
+MAX_INTERVAL = 2.0  # A jump of more seconds than this, either way, is a break in the stream.
 
+_MIN_INTERVAL = 1e-3
 _NATIVE_TYPES = (np.uint8, np.uint16, np.float32)
 
 
-def checked_frame(frame: object) -> np.ndarray:
-    """The frame as an array that `ops` can read; the usual types are not copied."""
-    if not isinstance(frame, np.ndarray):
-        hint = " (OpenCV gives None for an image that it cannot read)" if frame is None else ""
-        raise ValueError(f"a frame must be a numpy array; got {type(frame).__name__}{hint}")
-    if frame.size == 0:
-        raise ValueError(f"the frame is empty: its shape is {frame.shape}")
-    if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)):
-        raise ValueError(f"a frame must be grey, BGR or BGRA; got shape {frame.shape}")
-    if frame.dtype.kind not in "buif":
-        raise ValueError(f"a frame must hold numbers; got {frame.dtype}")
-    if frame.shape[0] * frame.shape[1] > MAX_PIXELS:
-        raise ValueError(f"the frame is {frame.shape[1]}x{frame.shape[0]}; the limit is 8192x4320")
-    return np.asarray(frame, None if frame.dtype in _NATIVE_TYPES else np.float32)
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One camera image, with what else is known of that moment. It unpacks as `image, stamp`."""
+
+    image: np.ndarray
+    """A grey, BGR or BGRA array of any numeric type."""
+    stamp: float | None = None
+    """When the image was taken, in seconds."""
+    depth: np.ndarray | None = None
+    """The depth of each of the image's pixels: integers in millimetres, or floats in metres."""
+    camera_pose: np.ndarray | None = None
+    """The 4x4 transform from the camera's optical frame to a frame that is fixed in the world."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.image, self.stamp))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The image's width and height."""
+        return self.image.shape[1], self.image.shape[0]
+
+
+def as_frame(frame: Frame | np.ndarray, stamp: float | None = None) -> Frame:
+    """Check a user's frame or bare image. A `stamp` takes the place of the frame's own."""
+    given = frame if isinstance(frame, Frame) else Frame(frame)
+    stamp = given.stamp if stamp is None else stamp
+    checked = replace(given, image=checked_frame(given.image), stamp=stamp)
+    if stamp is not None and not math.isfinite(stamp):
+        raise ValueError(f"a stamp must be a finite number of seconds; got {stamp}")
+    depth, pose, shape = checked.depth, checked.camera_pose, checked.image.shape[:2]
+    if depth is not None and np.shape(depth) != shape:
+        raise ValueError(f"depth must have the image's shape, {shape}; got {np.shape(depth)}")
+    if pose is not None and not (np.shape(pose) == (4, 4) and np.isfinite(pose).all()):
+        raise ValueError(f"a camera pose must be a finite 4x4 matrix; got {pose}")
+    return checked
+
+
+def checked_frame(image: object) -> np.ndarray:
+    """Return the image as an array that `ops` can read. The usual types are not copied."""
+    if not isinstance(image, np.ndarray):
+        hint = " (OpenCV gives None for an image that it cannot read)" if image is None else ""
+        raise ValueError(f"a frame must be a numpy array; got {type(image).__name__}{hint}")
+    if image.size == 0:
+        raise ValueError(f"the frame is empty: its shape is {image.shape}")
+    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ValueError(f"a frame must be grey, BGR or BGRA; got shape {image.shape}")
+    if image.dtype.kind not in "buif":
+        raise ValueError(f"a frame must hold numbers; got {image.dtype}")
+    if image.shape[0] * image.shape[1] > MAX_PIXELS:
+        raise ValueError(f"the frame is {image.shape[1]}x{image.shape[0]}; the limit is 8192x4320")
+    return np.asarray(image, None if image.dtype in _NATIVE_TYPES else np.float32)
+
+
+class Interval(NamedTuple):
+    """The step from one frame to the next. This is the one rule for a break in the stream."""
+
+    gap: float
+    """The difference of the two stamps in seconds, or zero if either is missing."""
+
+    @classmethod
+    def between(cls, earlier: float | None, later: float | None) -> Interval:
+        return cls(0.0 if earlier is None or later is None else later - earlier)
+
+    @property
+    def is_break(self) -> bool:
+        """Whether so much may have happened that every target must be recognised again."""
+        return abs(self.gap) > MAX_INTERVAL
+
+    @property
+    def elapsed(self) -> float:
+        """The seconds that have passed. Stamps that repeat or go back count as a usual frame."""
+        return self.gap if self.gap >= _MIN_INTERVAL else DEFAULT_INTERVAL
+
+    @property
+    def motion_seconds(self) -> float:
+        """The seconds over which to predict motion, which is not carried across a break."""
+        return DEFAULT_INTERVAL if self.is_break else self.elapsed

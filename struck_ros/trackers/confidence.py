@@ -1,21 +1,23 @@
-"""From how well a target's best candidate matches to its confidence and state."""
+"""The chance that a candidate is the target, from how well it matches."""
 
 import math
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-LIKELY = 0.5  # above this confidence, a box is more likely right than wrong
-CLEAR_ORIGIN = 0.15  # from here up, a candidate's origin no longer counts against it
+LIKELY = 0.5  # Above this confidence, a box is more likely right than wrong.
 
+_DISTINCT = 0.15  # A distinctness below this counts against a candidate.
+_UNMISTAKABLE = 0.25, 0.6  # Over this range, distinctness counts in a candidate's favour.
 _LONGEST_STREAK = 20
-_STREAK_SHARE, _STREAK_MARGIN = 0.4, 0.25  # that a peak needs in order to stand out
-_UNMISTAKABLE = 0.25, 0.6
-_CLEAR_MARGIN = 0.6
+_STREAK_SHARE, _STREAK_MARGIN = 0.4, 0.25  # A peak stands out if it has this share and margin.
+_CLEAR_MARGIN = 0.6  # A larger margin adds nothing.
 _CEILING_GAIN = 25.0
 
 
 class State(str, Enum):
+    """How well a target is being followed. Only `TRACKING` targets learn."""
+
     TRACKING = "tracking"
     UNCERTAIN = "uncertain"
     LOST = "lost"
@@ -25,54 +27,77 @@ class State(str, Enum):
 
 
 class Match(NamedTuple):
-    peak: float  # the candidate's score above the grid's mean
-    margin: float  # its lead over the other peaks, up to 1
-    likeness: float  # to the target's recent look, up to 1
-    recognition: float  # its likeness to the nearest of the trusted views
-    jump: float  # from where the target was expected, in its own sizes
-    origin: float = CLEAR_ORIGIN  # see `Surroundings.origin`
-    continues: bool = False  # it is about where the last frame's best guess was
+    """The evidence that a candidate is the target."""
+
+    peak: float
+    """The candidate's score above the mean of its search region."""
+    margin: float
+    """How far it stands above the other peaks, up to 1."""
+    likeness: float
+    """Its cosine with the target's recent appearance."""
+    recognition: float
+    """Its cosine with the nearest of the gallery's views."""
+    jump: float
+    """Its distance from the predicted position, in target sizes."""
+    distinctness: float = _DISTINCT
+    """How much more it resembles the target than anything that was around the target."""
+    continues: bool = False
+    """Whether it is about where the last frame's best guess was."""
 
 
 @dataclass(frozen=True)
 class ConfidenceSettings:
-    """The log odds that the box is on the target are linear in the match."""
+    """A logistic model of whether a box is on the target. Each gain is in log odds."""
 
-    peak_gain: float = 10.0  # on the peak as a share of the target's usual one
-    height_gain: float = 0.0  # on the peak itself, for cues that are trained to reach 1
+    peak_gain: float = 10.0
+    """The gain on the peak as a share of the target's usual peak."""
+    height_gain: float = 0.0
+    """The gain on the peak itself, for cues that are trained to reach 1."""
     margin_gain: float = 4.0
+    """The gain on how far the peak stands above the others."""
     likeness_gain: float = 5.0
-    jump_gain: float = -2.0  # up to a jump of one size
-    origin_gain: float = 9.0
-    # Among other colours a target's peak may halve, yet nothing else matches it so closely.
-    unmistakable_gain: float = 20.0  # on an origin within `_UNMISTAKABLE`
+    """The gain on the cosine with the target's recent appearance."""
+    jump_gain: float = -2.0
+    """The gain on the distance from the predicted position, up to one target size."""
+    distinctness_gain: float = 9.0
+    """Raising it rejects more candidates that resemble something from the surroundings."""
+    unmistakable_gain: float = 20.0
+    """Raising it accepts a weak peak if nothing in the surroundings matches nearly as well."""
     offset: float = -7.7
+    """Raising it makes every box more confident."""
     min_likeness: float = 0.26
-    doubt_penalty: float = 0.4  # per doubtful frame before: a lost target has to prove itself
-    # A target whose look has changed still stands out, frame after frame, along one path.
-    streak_gain: float = 0.3  # per such doubtful frame
-    min_usual_peak: float = 0.2  # so that a featureless target never matches
-    first_peak_share: float = 0.35  # new views may score this little beside the first, learnt one
+    """A candidate that is less like the target than this is unlikely, however high its peak."""
+    doubt_penalty: float = 0.4
+    """Taken off for each doubtful frame, so a lost target must match better than a tracked one."""
+    streak_gain: float = 0.3
+    """Added for each frame in which a doubtful peak stood out along one path."""
+    min_usual_peak: float = 0.2
+    """The usual peak counts as at least this, so that a featureless target never matches."""
+    first_peak_share: float = 0.35
+    """The usual peak starts at this share of the first frame's, which the cues have learnt."""
     peak_rate: float = 0.02
-    plausible: float = 0.1  # above it the search follows a doubtful candidate
-    tracking_confidence: float = 0.9  # below it nothing is learnt, so an occluder cannot creep in
-    trusted: float = 0.95  # above it a view may go into the album
-    doubtful_frames: int = 4  # in a row under one half make a target lost
+    """The weight of the newest frame in the usual peak."""
+    plausible: float = 0.1
+    """Above this confidence, the motion model follows a doubtful candidate."""
+    tracking_confidence: float = 0.9
+    """Above this, a target is `TRACKING` and learns. Lowering it lets occluders be learnt."""
+    trusted: float = 0.95
+    """Above this, a view may enter the gallery."""
+    doubtful_frames: int = 4
+    """This many unlikely frames in a row make a target lost."""
 
 
-class Judge:
-    """Holds one target's confidence and state."""
+class ConfidenceModel:
+    """Turns one target's matches into confidences, knowing how well the target usually matches."""
 
     def __init__(self, settings: ConfidenceSettings, first: Match) -> None:
         self._settings = settings
-        self._usual_peak = first.peak
-        self.tracked_frames = self.doubts = self._streak = 0
-        self.state, self.confidence = State.TRACKING, 0.0
-        self.observe(first)
+        self._usual_peak, self._peaks_averaged, self._streak = first.peak, 0, 0
+        self.first_confidence = self.observe(first, doubtful_frames=0)
         self._usual_peak *= settings.first_peak_share
 
-    def rate(self, match: Match) -> float:
-        """The confidence that a match would give."""
+    def rate(self, match: Match, doubtful_frames: int) -> float:
+        """Return the confidence that a match would give after so many unlikely frames in a row."""
         settings, (low, high) = self._settings, _UNMISTAKABLE
         peak_share = min(match.peak / max(self._usual_peak, settings.min_usual_peak), 1)
         fitted = (
@@ -83,33 +108,29 @@ class Judge:
             + settings.likeness_gain * match.likeness
             + settings.jump_gain * min(match.jump, 1)
             + settings.streak_gain * self._streak * match.continues
-            + settings.unmistakable_gain * (min(max(match.origin, low), high) - low)
-            + settings.origin_gain * (min(match.origin, CLEAR_ORIGIN) - CLEAR_ORIGIN)
+            + settings.unmistakable_gain * (min(max(match.distinctness, low), high) - low)
+            + settings.distinctness_gain * (min(match.distinctness, _DISTINCT) - _DISTINCT)
         )
         # Cues can learn a high peak on anything, so the peak alone never makes a box likely.
         ceiling = _CEILING_GAIN * (max(match.likeness, match.recognition) - settings.min_likeness)
-        log_odds = min(fitted, ceiling) - settings.doubt_penalty * self.doubts
+        log_odds = min(fitted, ceiling) - settings.doubt_penalty * doubtful_frames
         return (1 + math.tanh(log_odds / 2)) / 2
 
-    def observe(self, match: Match) -> None:
-        settings, self.confidence = self._settings, self.rate(match)
-        is_likely = self.confidence > LIKELY
-        self.doubts = 0 if is_likely else min(self.doubts + 1, settings.doubtful_frames)
-        self._streak = self._next_streak(match)
-        if self.confidence > settings.tracking_confidence:
-            self.state = State.TRACKING
-            self.tracked_frames += 1
-            # A plain mean at first, so that the first frame's guess soon gives way.
-            rate = max(settings.peak_rate, 1 / self.tracked_frames)
+    def observe(self, match: Match, doubtful_frames: int) -> float:
+        """Return the confidence of the match that was chosen, and remember the match."""
+        confidence = self.rate(match, doubtful_frames)
+        self._streak = self._next_streak(match, confidence)
+        if confidence > self._settings.tracking_confidence:
+            self._peaks_averaged += 1
+            # This is a plain mean at first, so that the first frame's guess soon gives way.
+            rate = max(self._settings.peak_rate, 1 / self._peaks_averaged)
             self._usual_peak += rate * (match.peak - self._usual_peak)
-        else:
-            self.state = State.LOST if self.doubts == settings.doubtful_frames else State.UNCERTAIN
+        return confidence
 
-    def lose(self) -> None:
-        self.state, self.confidence = State.LOST, 0.0
-        self.doubts, self._streak = self._settings.doubtful_frames, 0
+    def end_streak(self) -> None:
+        self._streak = 0
 
-    def _next_streak(self, match: Match) -> int:
+    def _next_streak(self, match: Match, confidence: float) -> int:
         stands_out = match.margin > _STREAK_MARGIN and match.peak > _STREAK_SHARE * self._usual_peak
-        step = 1 if stands_out and self.confidence <= self._settings.trusted else -1
+        step = 1 if stands_out and confidence <= self._settings.trusted else -1
         return min(max(self._streak + step, 0), _LONGEST_STREAK) if match.continues else 0

@@ -9,12 +9,15 @@ import numpy as np
 from struck_ros.features import FeatureType, View
 from struck_ros.geometry import Box
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 
 
 class WeightedPatch(NamedTuple):
+    """A training sample, for drawing."""
+
     pixels: np.ndarray
-    weight: float  # above zero for the target, below for the background
+    weight: float
+    """Above zero for the target, and below zero for the background."""
 
 
 class Evidence(NamedTuple):
@@ -27,8 +30,10 @@ class Evidence(NamedTuple):
 
 
 class Cue(Protocol):
+    """One target's online learner, which tells that target from what is around it."""
+
     def score(self, view: View) -> Later[np.ndarray]:
-        """A score per candidate: about 1 higher on the target than on the background."""
+        """Score each candidate, about 1 higher on the target than on the background."""
 
     def learn(self, view: View, box: Box) -> None:
         """Learn that the target is at `box`, which is the view's own if the features recentre."""

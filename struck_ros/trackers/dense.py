@@ -1,97 +1,113 @@
-"""One target's look: cues that score a dense grid of shifts, its size, and its album."""
+"""One target's appearance model: cues that score a dense grid of shifts, and its gallery."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.features import Extractor, FeatureType, View
+from struck_ros.features import Extractors, FeatureType, Views
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
-from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
-from struck_ros.ops.peaks import peaks
-from struck_ros.trackers.album import Album, Comparison
+from struck_ros.ops.maps import peaks
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.cue import CueSettings, Evidence
-from struck_ros.trackers.reliability import Reliability, lead
+from struck_ros.trackers.gallery import Comparison, Gallery
 from struck_ros.trackers.sizer import Sizer, SizerSettings
 
-Views = Mapping[FeatureType, View]
-
-_PEAKS = 4  # among which a target may choose, when the best are another's
+_PEAKS = 4  # A target chooses among this many peaks when the best ones belong to other targets.
+_MARGIN_RATE = 0.3  # The weight of the newest frame in a cue's recent margin.
+_FLOOR = 0.1  # Added to the margins, so that a cue that did badly still counts and can recover.
 
 
 @dataclass(frozen=True)
 class TrackerSettings:
+    """All that defines one of our trackers. `presets.PRESETS` has the named ones."""
+
     cues: tuple[CueSettings, ...]
-    weighs_by_reliability: bool = False  # or else the cues' weights are fixed
+    """The online learners whose weighted scores locate the target."""
+    weighs_by_reliability: bool = False
+    """Whether each frame scales the cues' weights by how clear their peaks are."""
     confidence: ConfidenceSettings = ConfidenceSettings()
-    album_features: HogColour = HogColour()
+    """How a match becomes a confidence, and the confidences at which the state changes."""
+    gallery_features: HogColour = HogColour()
+    """The features of the gallery, the size filters and the search for a lost target."""
     sizer: SizerSettings = SizerSettings()
-    cells: int = 100  # that cover the box, whatever its size
-    max_aspect: float = 2.25  # thinner boxes get oblong cells, so that the radius spans them
-    radius: int = 16  # cells
-    motion_sigma: float = 16.0  # cells; of the prior that favours small shifts
-    momentum: float = 0.7  # share of the target's velocity by which the search runs ahead
-    searches: bool = True  # the whole frame, for a lost target
+    """The filters that fit the box's width and height."""
+    cells: int = 100
+    """About this many cells cover the box, whatever its size. More are finer and slower."""
+    max_aspect: float = 2.25
+    """A box that is thinner than this gets oblong cells, so that the search still spans it."""
+    radius: int = 16
+    """The largest shift in one frame, in cells. Raising it follows faster motion, at more cost."""
+    motion_sigma: float = 16.0
+    """The spread of the prior that favours small shifts, in cells."""
+    momentum: float = 0.7
+    """The share of the target's velocity by which the search region moves ahead."""
+    searches: bool = True
+    """Whether the whole frame is searched for a lost target."""
 
     @property
     def feature_types(self) -> list[FeatureType]:
-        return list(dict.fromkeys([*(cue.features for cue in self.cues), self.album_features]))
+        return list(dict.fromkeys([*(cue.features for cue in self.cues), self.gallery_features]))
 
     def grid(self, box: Box) -> Grid:
         return Grid(box, *cell_counts(box, self.cells, self.max_aspect), self.radius)
 
 
-class Sighting(NamedTuple):
-    """The best candidate of a grid."""
+class Candidate(NamedTuple):
+    """The box that scores best in one search region, with the evidence for it."""
 
     box: Box
-    place: tuple[int, int]  # its row and column
-    peak: float  # its score above the grid's mean
-    margin: float  # its lead over the other peaks, up to 1
+    place: tuple[int, int]
+    """Its row and column in the score map."""
+    peak: float
+    """Its score above the map's mean."""
+    margin: float
+    """How far it stands above the other peaks, up to 1."""
     comparison: Comparison
     scores: np.ndarray
+    """The weighted sum of `cue_scores`."""
     cue_scores: list[np.ndarray]
     views: Views
 
 
 class DenseModel:
+    """What one target looks like: its cues, its gallery and its size filters."""
+
     def __init__(
         self,
         settings: TrackerSettings,
         views: Views,
-        extractors: Mapping[FeatureType, Extractor],
-        ops: Ops,
+        extractors: Extractors,
         rng: np.random.Generator,
     ) -> None:
         self.grid = next(iter(views.values())).grid
         self._cues = [
-            (cue, cue.start(views[cue.features], extractors[cue.features], ops, rng))
+            (cue, cue.start(views[cue.features], extractors[cue.features], extractors.ops, rng))
             for cue in settings.cues
         ]
-        self._album_features = settings.album_features
-        self.album = Album(views[self._album_features])
-        self.sizer = Sizer(settings.sizer, views[self._album_features])
+        self._gallery_features = settings.gallery_features
+        self.gallery = Gallery(views[self._gallery_features])
+        self.sizer = Sizer(settings.sizer, views[self._gallery_features])
         self._prior = self.grid.nearness(settings.motion_sigma).astype(np.float32)
         self._weights = [cue.weight for cue in settings.cues]
         self._reliability = (
             Reliability(self._weights, self.grid) if settings.weighs_by_reliability else None
         )
 
-    def locate(self, views: Views, is_free: Callable[[Box], bool]) -> Later[Sighting]:
-        """The best peak whose box is free. If none is, the best has a score of zero."""
+    def locate(self, views: Views, is_allowed: Callable[[Box], bool]) -> Later[Candidate]:
+        """Find the best peak whose box is allowed. If none is, the best gets a score of zero."""
         maps = [cue.score(views[settings.features]) for settings, cue in self._cues]
-        return lambda: self._sighting([each() for each in maps], views, is_free)
+        return lambda: self._best_candidate([each() for each in maps], views, is_allowed)
 
-    def _sighting(
-        self, maps: list[np.ndarray], views: Views, is_free: Callable[[Box], bool]
-    ) -> Sighting:
+    def _best_candidate(
+        self, maps: list[np.ndarray], views: Views, is_allowed: Callable[[Box], bool]
+    ) -> Candidate:
         grid = next(iter(views.values())).grid
         maps = [(each - each.mean()).astype(np.float32, copy=False) for each in maps]
         weights = self._reliability.weights(maps) if self._reliability else self._weights
@@ -99,24 +115,31 @@ class DenseModel:
         # The offset lets the prior pick the middle of a flat map.
         favoured = (scores + np.float32(1e-3)) * self._prior
         places = peaks(favoured, grid.rows // 3, grid.columns // 3, _PEAKS)
-        free = next((each for each in places if is_free(_box_at(grid, scores, each))), None)
-        place = free or places[0]
-        standing = (float(scores[place]), lead(scores, grid, place)) if free else (0.0, 0.0)
-        comparison = self.album.compare(views[self._album_features], place)
-        if not free:
+        allowed = next((each for each in places if is_allowed(_box_at(grid, scores, each))), None)
+        place = allowed or places[0]
+        standing = (
+            (float(scores[place]), peak_margin(scores, grid, place)) if allowed else (0.0, 0.0)
+        )
+        comparison = self.gallery.compare(views[self._gallery_features], place)
+        if not allowed:
             comparison = comparison._replace(likeness=0.0, recognition=0.0)
         box = _box_at(grid, scores, place)
-        return Sighting(box, place, *standing, comparison, scores, maps, views)
+        return Candidate(box, place, *standing, comparison, scores, maps, views)
 
-    def confirm(self, sighting: Sighting) -> None:
-        self.album.follow(sighting.comparison)
+    def fit_size(self, candidate: Candidate, box: Box, is_size_known: bool) -> Box:
+        """Return the box at the size that fits best. The model does not change."""
+        return self.sizer.resized(candidate.views[self._gallery_features], box, is_size_known)
+
+    def confirm(self, candidate: Candidate) -> None:
+        """Take note that a candidate is surely the target, even if it is not learnt from."""
+        self.gallery.update_recent(candidate.comparison)
         if self._reliability:
-            self._reliability.review(sighting.cue_scores, sighting.place)
+            self._reliability.review(candidate.cue_scores, candidate.place)
 
     def learn(self, views: Views, box: Box, is_trusted: bool) -> None:
-        self.sizer.learn_size(views[self._album_features], box)
+        self.sizer.learn_size(views[self._gallery_features], box)
         if is_trusted:
-            self.album.add(views[self._album_features])
+            self.gallery.add(views[self._gallery_features])
         for settings, cue in self._cues:
             cue.learn(views[settings.features], box)
 
@@ -132,9 +155,38 @@ def _box_at(grid: Grid, scores: np.ndarray, place: tuple[int, int]) -> Box:
 
 
 def _refine(scores: np.ndarray, index: int) -> float:
-    """The top of the parabola through a score and its two neighbours."""
+    """Return the top of the parabola through a score and its two neighbours."""
     if not 0 < index < len(scores) - 1:
         return index
     before, at, after = scores[index - 1 : index + 2].tolist()
     bend = 2 * at - before - after
     return index + min(max((after - before) / (2 * bend), -0.5), 0.5) if bend > 1e-6 else index
+
+
+class Reliability:
+    """Weighs each cue by how clear its peak is now, and how clearly it lately chose right."""
+
+    def __init__(self, usual_weights: Sequence[float], grid: Grid) -> None:
+        self._usual, self._grid = np.array(usual_weights), grid
+        self._recent_margins = np.ones(len(usual_weights))
+
+    def weights(self, maps: Sequence[np.ndarray]) -> list[float]:
+        """Return the weights of score maps whose means are zero. Their sum never changes."""
+        margins = np.array([peak_margin(each, self._grid) for each in maps])
+        weights = self._usual * (self._recent_margins + _FLOOR) * (margins + _FLOOR)
+        return (weights * (self._usual.sum() / weights.sum())).tolist()
+
+    def review(self, maps: Sequence[np.ndarray], place: tuple[int, int]) -> None:
+        """Take note of how the cues rated the candidate at which the target was found."""
+        margins = np.array([peak_margin(each, self._grid, place) for each in maps])
+        self._recent_margins += _MARGIN_RATE * (margins - self._recent_margins)
+
+
+def peak_margin(scores: np.ndarray, grid: Grid, place: tuple[int, int] | None = None) -> float:
+    """Return how far a place, by default the best, stands above all other peaks, from 0 to 1."""
+    down, across = grid.rows // 2, grid.columns // 2
+    summits = peaks(scores, down, across, 3)
+    row, column = place or summits[0]
+    others = [scores[y, x] for y, x in summits if abs(y - row) > down or abs(x - column) > across]
+    gap = scores[row, column] - max([0.0, *others])
+    return float(max(gap, 0) / (abs(scores[summits[0]]) + 1e-6))

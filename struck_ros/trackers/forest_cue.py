@@ -17,7 +17,7 @@ from struck_ros.geometry import Box
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 # Shifts (down, right) that count as the target, and their shares of its weight.
@@ -30,16 +30,24 @@ _EASY_NEGATIVE_CHANCE = 0.05  # beside 1 for a negative that every tree takes fo
 
 @dataclass(frozen=True)
 class ForestCueSettings:
+    """An oblique random forest that classifies each candidate as target or background."""
+
     weight: float = 1.0
+    """How much its scores count beside the other cues'."""
     features: HogColour = HogColour()
-    # The paper's nu of 100 is for windows ten times as long as these.
+    """Any feature type that gives a map of cells."""
     forest: ForestSettings = ForestSettings(trees=64, max_splits=3, nu=1.0)
-    negatives: int = 24  # per batch of samples
+    """The forest. The paper's nu of 100 is for windows ten times as long as these."""
+    negatives: int = 24
+    """The background samples in a batch. Each learning step draws one batch."""
     first_batches: int = 4
+    """The batches that are drawn from the first frame and kept for good."""
     recent_batches: int = 16
-    # Trees take turns, so that no frame pays for the whole forest.
+    """The later batches that are kept. More of them make the forest forget more slowly."""
     updated_trees: int = 16
+    """The trees that a learning step updates. They take turns, to keep each step short."""
     regrown_trees: int = 2
+    """The trees that a learning step grows again from the kept batches."""
 
     def start(
         self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator
@@ -54,6 +62,8 @@ class _Batch(NamedTuple):
 
 
 class ForestCue:
+    """One target's forest. A candidate's score is its share of the trees' votes."""
+
     def __init__(
         self, settings: ForestCueSettings, view: View, ops: Ops, rng: np.random.Generator
     ) -> None:
@@ -73,7 +83,7 @@ class ForestCue:
 
     def score(self, view: View) -> Later[np.ndarray]:
         grid = view.grid
-        votes = self._ops.votes(view.operand, (grid.rows, grid.columns), self._forest.ballot())
+        votes = self._ops.votes(view.operand, (grid.rows, grid.columns), self._forest.arrays())
 
         def scores() -> np.ndarray:
             self._last_votes, self._last_grid = votes(), grid

@@ -13,7 +13,7 @@ from struck_ros.features.convnet import ConvNet
 from struck_ros.geometry import Box
 from struck_ros.learners.heat_map_settings import HeatMapSettings
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 if TYPE_CHECKING:
@@ -25,15 +25,22 @@ _POSES = ((12, 8, 8, 0), (-12, -8, 4, 0), (35, -4, -4, 0), (-35, 6, 0, 0), (0, 4
 
 @dataclass(frozen=True)
 class HeatSettings:
+    """A heat map of the target's centre, learnt online on a pretrained ConvNet's features."""
+
     weight: float = 1.0
+    """How much its scores count beside the other cues'."""
     features: ConvNet = ConvNet()
+    """The ConvNet and its layers."""
     head: HeatMapSettings = HeatMapSettings()
+    """The regression that turns a layer into a heat map."""
 
     def start(self, view: View, extractor: Backbone, ops: Ops, rng: np.random.Generator) -> HeatCue:
         return HeatCue(self, view, extractor, ops)
 
 
 class HeatCue:
+    """One target's heat-map heads. A candidate's score is the heat at its centre."""
+
     def __init__(self, settings: HeatSettings, view: View, backbone: Backbone, ops: Ops) -> None:
         from struck_ros.learners.heat_map import HeatMapHead
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from struck_ros.trackers.colour_cue import ColourSettings
 from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.forest_cue import ForestCueSettings
 from struck_ros.trackers.heat_cue import HeatSettings
-from struck_ros.trackers.palette_cue import PaletteSettings
 from struck_ros.trackers.published.presets import PUBLISHED, PublishedSettings, changed
 from struck_ros.trackers.struck_cue import StruckSettings
 
@@ -21,7 +21,7 @@ _CONVNET_CONFIDENCE = ConfidenceSettings(
     height_gain=10.0,
     margin_gain=0.0,
     likeness_gain=2.0,
-    origin_gain=4.0,
+    distinctness_gain=4.0,
     jump_gain=-2.5,
     offset=-5.6,
     unmistakable_gain=0.0,
@@ -31,7 +31,7 @@ _CONVNET_CONFIDENCE = ConfidenceSettings(
 )
 
 PRESETS = {
-    "struck": TrackerSettings(cues=(StruckSettings(), PaletteSettings())),
+    "struck": TrackerSettings(cues=(StruckSettings(), ColourSettings())),
     "hybrid": TrackerSettings(
         cues=(HeatSettings(), ForestCueSettings(weight=0.4)), confidence=_CONVNET_CONFIDENCE
     ),

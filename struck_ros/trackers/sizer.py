@@ -14,13 +14,15 @@ _MAX_STRETCH = 3.0  # of the first box's shape, either way
 
 @dataclass(frozen=True)
 class SizerSettings:
+    """The two filters that fit a box. With no `shape`, the box keeps its aspect ratio."""
+
     size: SizeSettings = SizeSettings()
     # Width grows as height shrinks. An outline says less about shape than about size.
     shape: SizeSettings | None = SizeSettings(sizes=7, agility=0.7, gain=0.5, learning_rate=0.05)
 
 
 class Sizer:
-    """It reads `HogColour` views."""
+    """Fits one target's size and aspect ratio, from `HogColour` views."""
 
     def __init__(self, settings: SizerSettings, view: View) -> None:
         self._size = _Axis(settings.size, (1, 1), view)

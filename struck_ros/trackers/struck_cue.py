@@ -11,19 +11,24 @@ from struck_ros.features.hog_colour import HogColour, window_patch
 from struck_ros.geometry import Box
 from struck_ros.learners.larank import LaRank, LaRankSettings
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
 
 @dataclass(frozen=True)
 class StruckSettings:
+    """Struck, a structured SVM that ranks boxes by their overlap with the target."""
+
     weight: float = 1.0
+    """How much its scores count beside the other cues'."""
     features: HogColour = HogColour()
-    # A small C keeps any one frame, such as the first of an occlusion, from taking the model over.
+    """Any feature type that gives a map of cells."""
     larank: LaRankSettings = LaRankSettings(c=0.2, reprocess_steps=5, optimize_steps=5)
-    # The first frame is the only one known to be right, and it must fill the margin alone.
+    """The solver. A small C keeps one frame, such as an occlusion's first, from taking over."""
     first_importance: float = 10.0
+    """The first frame's C, as a multiple of the others'. Only that frame is known to be right."""
     first_steps: int = 20
+    """The extra solver steps on the first frame."""
 
     def start(
         self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator
@@ -32,6 +37,8 @@ class StruckSettings:
 
 
 class StruckCue:
+    """One target's Struck SVM. Its kernel is linear, so scoring is one correlation."""
+
     def __init__(
         self, settings: StruckSettings, view: View, ops: Ops, rng: np.random.Generator
     ) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from struck_ros.ops.cuda.torch_ops import TorchOps
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 
 Run = Callable[..., Sequence[torch.Tensor]]
 
@@ -38,6 +38,8 @@ class _Launch(NamedTuple):
 
 
 class Batches:
+    """Collects jobs of the same kind, and runs them together when a result is first taken."""
+
     def __init__(self, gpu: TorchOps) -> None:
         self._gpu, self._lock = gpu, threading.Lock()
         self._waiting: defaultdict[tuple[Run, Hashable], list[_Job]] = defaultdict(list)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from struck_ros.geometry import Box
 from struck_ros.ops.colour import LEVELS
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.votes import LEAF, Ballot
+from struck_ros.ops.votes import LEAF, ForestArrays
 
 Trials = Callable[[Ops], Iterator[tuple[str, np.ndarray]]]
 
@@ -51,5 +51,5 @@ def kernel_trials(ops: Ops) -> Iterator[tuple[str, np.ndarray]]:
     yield "score map", ops.correlate(features, features[:3, :4].copy())()
     children = np.tile([1, LEAF, 3, LEAF, LEAF], (4, 1))
     reads, planes = rng.integers(0, features[:3, :4].size, (4, 5, 9)), rng.normal(size=(4, 5, 10))
-    ballot = Ballot(reads, planes, children, rng.random((4, 5), np.float32))
-    yield "vote", ops.votes(features, (3, 4), ballot)()
+    forest = ForestArrays(reads, planes, children, rng.random((4, 5), np.float32))
+    yield "vote", ops.votes(features, (3, 4), forest)()

@@ -14,6 +14,8 @@ _WARM_UP_RUNS = 2
 
 
 class Replayed:
+    """Runs a network from recorded CUDA graphs, which saves launching its kernels one by one."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._graphs: dict[torch.Size, Network] = {}

@@ -23,13 +23,16 @@ from struck_ros.ops.cuda.votes import votes
 from struck_ros.ops.cuda.warp import warp
 from struck_ros.ops.integrals import Boxes, Layout, each_box
 from struck_ros.ops.kernels import Expansion
-from struck_ros.ops.later import Later
-from struck_ros.ops.votes import Ballot
+from struck_ros.ops.threads import Later
+from struck_ros.ops.votes import ForestArrays
 from struck_ros.ops.warps import SIDE, Warps
 
 
 class TritonOps(TorchOps):
-    """Each public method files a job, and the private one after it runs a batch of them."""
+    """Runs the features and the scores on a GPU too, with Triton kernels.
+
+    Each public method files a job, and the private one after it runs a batch of such jobs.
+    """
 
     def __init__(self, device: str, placement: str) -> None:
         super().__init__(device, placement)
@@ -65,19 +68,24 @@ class TritonOps(TorchOps):
     def _correlate(self, maps: Sequence[Any], weights: Sequence[np.ndarray]) -> list[Tensor]:
         return [correlate(self._stack(maps), self._stack(weights))]
 
-    def votes(self, features: Any, window: tuple[int, int], ballot: Ballot) -> Later[np.ndarray]:
-        kind = features.shape, window, ballot.features.shape
-        later = self._ask(self._votes, kind, features, window, ballot)
+    def votes(
+        self, features: Any, window: tuple[int, int], forest: ForestArrays
+    ) -> Later[np.ndarray]:
+        kind = features.shape, window, forest.features.shape
+        later = self._ask(self._votes, kind, features, window, forest)
         return lambda: later().arrays[0]
 
     def _votes(
-        self, maps: Sequence[Any], windows: Sequence[tuple[int, int]], ballots: Sequence[Ballot]
+        self,
+        maps: Sequence[Any],
+        windows: Sequence[tuple[int, int]],
+        forests: Sequence[ForestArrays],
     ) -> list[Tensor]:
-        return [votes(self._stack(maps), windows[0], self._forests(ballots))]
+        return [votes(self._stack(maps), windows[0], self._forests(forests))]
 
-    def warp_votes(self, warps: Warps, gain: float, ballot: Ballot) -> Later[np.ndarray]:
-        kind = len(warps.matrices), gain, ballot.features.shape
-        later = self._ask(self._warp_votes, kind, *warps, gain, ballot)
+    def warp_votes(self, warps: Warps, gain: float, forest: ForestArrays) -> Later[np.ndarray]:
+        kind = len(warps.matrices), gain, forest.features.shape
+        later = self._ask(self._warp_votes, kind, *warps, gain, forest)
         return lambda: later().arrays[0].ravel()
 
     def _warp_votes(
@@ -85,13 +93,13 @@ class TritonOps(TorchOps):
         greys: Sequence[np.ndarray],
         matrices: Sequence[np.ndarray],
         gains: Sequence[float],
-        ballots: Sequence[Ballot],
+        forests: Sequence[ForestArrays],
     ) -> list[Tensor]:
         (pixels, sources), count = joined(greys), len(matrices[0])
         uploaded = self.upload(pixels), self.upload(sources.repeat(count, axis=0))
         patches = warp(*uploaded, self._stack(matrices).flatten(0, 1), (SIDE, SIDE))
         samples = cell_features(patches, gains[0]).view(len(greys), count, 1, -1)
-        return [votes(samples, (1, 1), self._forests(ballots))]
+        return [votes(samples, (1, 1), self._forests(forests))]
 
     def box_scores(
         self, boxes: Boxes, layouts: Sequence[Layout], model: Expansion
@@ -131,10 +139,10 @@ class TritonOps(TorchOps):
     def _fetch(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [self._stack(tensors)]
 
-    def _forests(self, ballots: Sequence[Ballot]) -> list[Tensor]:
+    def _forests(self, forests: Sequence[ForestArrays]) -> list[Tensor]:
         """Only as many nodes as the largest tree uses."""
-        nodes = max(each.children.max() for each in ballots) + 2
-        fields = zip(*ballots, strict=True)
+        nodes = max(each.children.max() for each in forests) + 2
+        fields = zip(*forests, strict=True)
         return [self._stack([each[:, :nodes] for each in field]) for field in fields]
 
     def _stack(self, items: Sequence[Any]) -> Tensor:

@@ -12,15 +12,15 @@ _WINDOWS, _TAPS = 128, 64  # per program, and per step
 
 
 def votes(
-    features: torch.Tensor, window: tuple[int, int], ballot: Sequence[torch.Tensor]
+    features: torch.Tensor, window: tuple[int, int], forest: Sequence[torch.Tensor]
 ) -> torch.Tensor:
-    """Each map (H, W, channels) has its own forest. `ballot` is a batch of `Ballot`'s arrays."""
-    (items, height, width, channels), (_, trees, nodes, taps) = features.shape, ballot[0].shape
+    """Each map (H, W, channels) has its own forest. `forest` is a batch of `ForestArrays`."""
+    (items, height, width, channels), (_, trees, nodes, taps) = features.shape, forest[0].shape
     rows, columns = height - window[0] + 1, width - window[1] + 1
     shares = features.new_empty(items, trees, rows, columns)
     sizes = rows * columns, columns, height, width, channels, window[1], trees, nodes, taps
     programs = items * trees, triton.cdiv(rows * columns, _WINDOWS)
-    _votes[programs](features, *ballot, shares, *sizes, _WINDOWS, _TAPS, num_warps=8)
+    _votes[programs](features, *forest, shares, *sizes, _WINDOWS, _TAPS, num_warps=8)
     return shares.mean(dim=1)
 
 

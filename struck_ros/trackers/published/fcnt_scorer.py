@@ -14,7 +14,7 @@ from struck_ros.geometry import Box
 from struck_ros.learners.fcnt_head import FcntHead
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence
 
 _SIDE = Vgg16.pixels // 8
@@ -34,6 +34,8 @@ class _Example(NamedTuple):
 
 
 class FcntScorer:
+    """Scores particles by FCNT's heat maps."""
+
     def __init__(
         self, backbone: Backbone, frame: np.ndarray, box: Box, ops: Ops, rng: np.random.Generator
     ) -> None:

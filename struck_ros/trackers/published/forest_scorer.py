@@ -9,7 +9,7 @@ from struck_ros.features.poses import warps
 from struck_ros.learners.forest import ForestSettings, ObliqueForest
 from struck_ros.learners.tree import Samples
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.ops.warps import LENGTH, warp_features
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 
@@ -22,6 +22,8 @@ _GAIN = 10.0  # on the features, to suit the published nu
 
 
 class ForestScorer:
+    """Scores particles by the votes of Obli-RaF's forest."""
+
     def __init__(
         self,
         settings: ForestSettings,
@@ -36,7 +38,7 @@ class ForestScorer:
         self.forest.fit(self._first)
 
     def score(self, frame: np.ndarray, poses: np.ndarray) -> Later[np.ndarray]:
-        return self._ops.warp_votes(warps(frame, poses), _GAIN, self.forest.ballot())
+        return self._ops.warp_votes(warps(frame, poses), _GAIN, self.forest.arrays())
 
     def learn(self, frame: np.ndarray, pose: np.ndarray, votes: float) -> None:
         self._frames += 1

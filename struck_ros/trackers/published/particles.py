@@ -14,7 +14,7 @@ from struck_ros.features.poses import SMALL_FRAME, box_of, pose_of
 from struck_ros.geometry import Box, within_limits
 from struck_ros.learners.forest import ForestSettings
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence
 from struck_ros.trackers.published.forest_scorer import ForestScorer
 from struck_ros.values import check_ranges
@@ -37,17 +37,30 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class PublishedParticles:
+    """The settings of the particle-filter trackers: Obli-RaF, FCNT and their hybrid."""
+
     particles: int = 400
-    shift_sigma: float = 8.0  # pixels: with a ConvNet the frame's, otherwise those of 320x240
+    """The candidates that are drawn in each frame."""
+    shift_sigma: float = 8.0
+    """The spread of their shifts, in the frame's pixels with a ConvNet, or else in 320x240's."""
     scale_sigma: float = 0.03
-    shape_sigma: float = 0.005  # of rotation, aspect and skew
+    """The spread of their sizes, as a share of the last size."""
+    shape_sigma: float = 0.005
+    """The spread of their rotations, aspect ratios and skews."""
     convnet: bool = False
-    forest_weight: float = 1.0  # beside 1 for the ConvNet
+    """Whether FCNT's heat map scores them."""
+    forest_weight: float = 1.0
+    """How much the forest's votes count, beside 1 for the heat map."""
     trees: int = 100
+    """The trees in the forest."""
     depth: int = 100
-    features: int = 0  # per node; 0 means the square root of their number
+    """The most splits on the way from a root to a leaf."""
+    features: int = 0
+    """The features that are drawn for each split. 0 means the square root of their number."""
     nu: float = 100.0
+    """The proximal SVM's weight on errors. Raising it fits the samples more closely."""
     oblique: bool = True
+    """Whether splits are planes over several features, or else thresholds on one."""
 
     def __post_init__(self) -> None:
         check_ranges(self, _LIMITS)
@@ -70,6 +83,8 @@ class PublishedParticles:
 
 
 class ParticleModel:
+    """Draws candidate poses around the last one, and moves to the one that scores best."""
+
     def __init__(
         self,
         settings: PublishedParticles,

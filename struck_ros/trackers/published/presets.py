@@ -46,10 +46,12 @@ PUBLISHED: dict[str, ModelSettings] = {
 
 @dataclass(frozen=True)
 class PublishedSettings:
+    """One of the papers' trackers, with the ConvNet's name and weights if it needs them."""
+
     model: ModelSettings
     backbone: str = ""
     weights: str = ""
-    album_features: HogColour = HogColour()
+    gallery_features: HogColour = HogColour()
 
     @property
     def model_features(self) -> list[FeatureType]:
@@ -57,7 +59,7 @@ class PublishedSettings:
 
     @property
     def feature_types(self) -> list[FeatureType]:
-        return [*self.model_features, self.album_features]
+        return [*self.model_features, self.gallery_features]
 
 
 def changed(model: Any, changes: str) -> ModelSettings:

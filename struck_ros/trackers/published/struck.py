@@ -14,7 +14,7 @@ from struck_ros.learners.larank import LaRank, LaRankSettings
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.integrals import Boxes, Layout, Size, box_features, each_box
 from struck_ros.ops.kernels import CHI2, INTERSECTION, KERNELS, LINEAR, Expansion, Kernel
-from struck_ros.ops.later import Later
+from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
 from struck_ros.values import check_ranges
 
@@ -35,18 +35,32 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class PublishedStruck:
-    features: str = "haar"  # several are joined by +, each with its own kernel
+    """The settings of Struck as its paper describes it."""
+
+    features: str = "haar"
+    """haar, haar588, raw or histogram. Several are joined by +, each with its own kernel."""
     kernel: str = "gaussian"
-    search_radius: int = 30  # pixels
+    """linear, gaussian, intersection or chi2, one for each of the features."""
+    search_radius: int = 30
+    """The largest shift in one frame, in pixels."""
     learning_radius: int = 60
+    """Training samples are taken up to this many pixels from the target."""
     reprocess: int = 10
+    """The solver's reprocess steps for each frame."""
     optimize: int = 10
+    """Its optimize steps after each of those."""
     c: float = 100.0
+    """The SVM's C. Raising it lets one frame change the model more."""
     budget: int = 100
-    min_scale: float = 1.0  # from one frame to the next
+    """The most support vectors. Raising it remembers more, and takes longer."""
+    min_scale: float = 1.0
+    """The smallest size that is tried, as a multiple of the last frame's."""
     max_scale: float = 1.0
+    """The largest such size."""
     scale_step: float = 0.01
-    structured: bool = True  # or else a binary SVM
+    """The step between those sizes."""
+    structured: bool = True
+    """Whether the SVM is structured, or else a binary classifier."""
 
     def __post_init__(self) -> None:
         check_ranges(self, _LIMITS)
@@ -82,6 +96,8 @@ class PublishedStruck:
 
 
 class StruckModel:
+    """One target's kernel SVM, which scores every box within the search radius."""
+
     def __init__(
         self,
         settings: PublishedStruck,

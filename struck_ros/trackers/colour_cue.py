@@ -13,15 +13,17 @@ import numpy as np
 from struck_ros.features import Extractor, View
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
+from struck_ros.ops.colour import BINS, back_project, histogram
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.later import Later
-from struck_ros.ops.palette import BINS, back_project, histogram
+from struck_ros.ops.threads import Later
 
 _RARE = 1e-4  # a share of the pixels; so that a colour seen once counts for little
 
 
 @dataclass(frozen=True)
-class PaletteSettings:
+class ColourSettings:
+    """Colour histograms of the target and of the ring around it."""
+
     weight: float = 1.5
     features: HogColour = HogColour()  # of which only the patch is used
     learning_rate: float = 0.1
@@ -30,12 +32,14 @@ class PaletteSettings:
 
     def start(
         self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator
-    ) -> PaletteCue:
-        return PaletteCue(self, view)
+    ) -> ColourCue:
+        return ColourCue(self, view)
 
 
-class PaletteCue:
-    def __init__(self, settings: PaletteSettings, view: View) -> None:
+class ColourCue:
+    """Scores a candidate by how much of it has the target's colours."""
+
+    def __init__(self, settings: ColourSettings, view: View) -> None:
         self._settings, grid = settings, view.grid
         self._down, self._across = (_bell(n, settings.sigma) for n in (grid.rows, grid.columns))
         inside = np.outer(self._down, self._across)

@@ -1,0 +1,88 @@
+"""A target of one of the papers' trackers, which behaves exactly as its paper says."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from struck_ros.features import Extractors, Views
+from struck_ros.geometry import Box
+from struck_ros.grid import Grid, cell_counts
+from struck_ros.ops.threads import Later
+from struck_ros.targets.frames import Frame
+from struck_ros.targets.lifecycle import Lifecycle
+from struck_ros.targets.motion import Neighbours
+from struck_ros.targets.results import ModelSnapshot
+from struck_ros.targets.target import Target
+from struck_ros.trackers.confidence import ConfidenceModel, ConfidenceSettings, Match, State
+from struck_ros.trackers.gallery import Comparison, Gallery
+from struck_ros.trackers.published.presets import PublishedSettings
+
+# These trackers learn whatever is in the box, so their own scores say little.
+_BY_LIKENESS = ConfidenceSettings(peak_gain=0.0, margin_gain=0.0, likeness_gain=16.0, offset=-5.5)
+
+
+class PublishedTarget(Target):
+    """It always moves to its model's best candidate. Its confidence never changes the box."""
+
+    def __init__(
+        self,
+        settings: PublishedSettings,
+        extractors: Extractors,
+        frame: Frame,
+        box: Box,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__()
+        own_extractors = [extractors[kind] for kind in settings.model_features]
+        self._model = settings.model.start(frame.image, box, own_extractors, extractors.ops, rng)
+        # The grid serves only the confidence. It has just enough room to show the background.
+        self.grid = Grid(box, *cell_counts(box, 64, 2.25), radius=4)
+        self._located, self._kind = box, settings.gallery_features
+        [views] = extractors.describe(frame.image, [self.grid], [self._kind])
+        self._gallery = Gallery(views[self._kind])
+        self._confidence = ConfidenceModel(_BY_LIKENESS, _match(self._compare(views)))
+        self.lifecycle = Lifecycle(_BY_LIKENESS, self._confidence.first_confidence)
+
+    def predict(self, elapsed: float) -> Box:
+        return self.grid.box
+
+    def locate(self, frame: Frame, views: Sequence[Views], neighbours: Neighbours) -> Later[None]:
+        pending = self._model.locate(frame.image, self.grid.box)
+
+        def collect() -> None:
+            self._located = pending()
+
+        return collect
+
+    def verify(self, frame: Frame, fitted: Sequence[Box], elapsed: float) -> None:
+        self.grid = self.grid.at(self._located)
+
+    @property
+    def wants_to_learn(self) -> bool:
+        return True
+
+    def learn(self, frame: Frame, centred: Views) -> None:
+        """Learn, and rate the box, which needs the features that the loop makes for learning."""
+        self._model.learn(frame.image)
+        seen, lifecycle = self._compare(centred), self.lifecycle
+        lifecycle.advance(self._confidence.observe(_match(seen), lifecycle.doubtful_frames))
+        if lifecycle.state is State.TRACKING:
+            self._gallery.update_recent(seen)
+
+    def lose(self) -> None:
+        self.lifecycle.lose()
+
+    def rescale(self, across: float, down: float) -> None:
+        self.grid = self.grid.at(self.grid.box.stretched(across, down))
+
+    def snapshot(self) -> ModelSnapshot:
+        return ModelSnapshot(self._model.evidence(), self._model.scores)
+
+    def _compare(self, views: Views) -> Comparison:
+        return self._gallery.compare(views[self._kind], (self.grid.radius, self.grid.radius))
+
+
+def _match(seen: Comparison) -> Match:
+    return Match(0.0, 0.0, seen.likeness, seen.recognition, 0.0)
