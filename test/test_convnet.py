@@ -1,6 +1,7 @@
 """The backbone, with real weights, and the heat-map head."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -111,3 +112,23 @@ def test_weights_that_were_downloaded_need_no_network(monkeypatch):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it used the network"))
     monkeypatch.setattr("timm.models._hub.hf_hub_download", None)
     assert boxes() == expected
+
+
+@pytest.mark.parametrize("is_silent", [False, True])
+def test_a_hub_that_is_out_of_reach_is_asked_only_once(tmp_path, is_silent):
+    code = "import struck_ros; struck_ros.create_tracker('hybrid', device='cpu')"
+    with socket.socket() as hub:
+        hub.bind(("127.0.0.1", 0))
+        if is_silent:
+            hub.listen()
+        environment = os.environ | {
+            "HF_ENDPOINT": "http://{}:{}".format(*hub.getsockname()),
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_OFFLINE": "0",
+            "no_proxy": "127.0.0.1",
+        }
+        command = sys.executable, "-c", code
+        error = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+    assert "OSError: could not get the weights" in error
+    assert "Retrying" not in error
+    assert ("did not answer" in error) == is_silent

@@ -123,3 +123,10 @@ def test_hundreds_of_black_frames_leave_the_box_in_the_frame():
     assert all(each.lost for each in estimates[4:])
     assert all(0 <= each.box.centre[0] <= 640 and 30 < each.box.width < 150 for each in estimates)
     assert overlap(show(tracker, picture(HOME), 2)[-1].box, HOME) > 0.8
+
+
+def test_lost_timeout_counts_the_stamps_even_if_frames_are_seconds_apart():
+    targets = MultiTracker(lost_timeout=60)
+    targets.add(picture(HOME), HOME)
+    is_kept = [bool(targets.update(BACKGROUND, 3.0 * index)) for index in range(24)]
+    assert 60 <= 3 * is_kept.index(False) <= 66

@@ -74,3 +74,15 @@ assert peaks(numpy.float32([[0, 1, 0]]), 1, 1, 1) == [(0, 1)]
 """
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.run([sys.executable, "-c", code], env=environment).returncode == 0
+
+
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
+def test_a_cache_file_that_a_power_cut_left_empty_is_compiled_again(tmp_path, damaged):
+    code = "from struck_ros.ops.jit import jit\nprint(jit(lambda x: 2 * x)(21))"
+    (script := tmp_path / "double.py").write_text(code)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, script], env=environment, check=True)
+    [file] = (tmp_path / "cache").rglob(damaged)
+    file.write_bytes(b"")
+    assert subprocess.check_output([sys.executable, script], env=environment) == b"42\n"
+    assert file.stat().st_size

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from zipfile import ZipFile
 
 import cv2
@@ -101,3 +102,51 @@ def test_the_contents_count_and_not_the_name(saved, tmp_path):
 def test_wrong_contents_are_named(saved, tmp_path, change, fault):
     with pytest.raises(ValueError, match=fault):
         MultiTracker().load(rewritten(saved, tmp_path / "wrong.npz", change))
+
+
+def test_a_file_from_release_0_1_0_loads_and_finds_its_target():
+    tracker = create_tracker()
+    assert tracker.load(Path(__file__).parent / "data" / "targets-0.1.0.npz").lost
+    last = [tracker.update(SCENE.image(index)) for index in range(80, 95)][-1]
+    assert last.state is State.TRACKING
+    assert overlap(last.box, SCENE.box(94)) > 0.7
+
+
+def test_a_load_that_fails_leaves_the_target_following(saved):
+    tracker = create_tracker("struck-haar")
+    tracker.init(SCENE.image(0), SCENE.box(0))
+    with pytest.raises(ValueError, match="can save and load"):
+        tracker.load(saved)
+    last = [tracker.update(SCENE.image(index)) for index in range(1, 10)][-1]
+    assert overlap(last.box, SCENE.box(9)) > 0.7 > overlap(SCENE.box(0), SCENE.box(9))
+
+
+@pytest.mark.parametrize("zoom", [0.5, 0.1])
+def test_a_small_target_that_a_lower_resolution_has_shrunk_still_loads(tmp_path, zoom):
+    targets = MultiTracker()
+    targets.add(SCENE.image(0), (300, 200, 9, 9), "small")
+    targets.update(cv2.resize(SCENE.image(0), None, fx=zoom, fy=zoom))
+    targets.save(tmp_path / "shrunk")
+    assert targets.load(tmp_path / "shrunk") == ["small"]
+    assert np.isfinite(targets.update(SCENE.image(0))["small"].box).all()
+
+
+def test_a_stored_target_leaves_its_file_only_when_it_is_removed(saved, tmp_path):
+    targets, path = MultiTracker(lost_timeout=0.1), tmp_path / "again"
+    [id] = targets.load(saved)
+    assert [targets.update(SCENE.image(30)) for _ in range(6)][-1][id].state is State.TRACKING
+    assert [targets.update(ELSEWHERE * 0) for _ in range(12)][-1] == {}
+    other = targets.add(ELSEWHERE, (10, 10, 50, 50))
+    targets.save(path)
+    assert sorted(MultiTracker().load(path)) == [id, other]
+    targets.remove(id)
+    targets.save(path)
+    assert MultiTracker().load(path) == [other]
+
+
+def test_a_replaced_file_keeps_its_mode(saved, tmp_path):
+    targets, path = MultiTracker(), tmp_path / "private"
+    targets.load(saved)
+    path.touch(0o600)
+    targets.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600

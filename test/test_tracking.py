@@ -1,5 +1,6 @@
 """The trackers, through the Python API."""
 
+import os
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from struck_ros import Box, MultiTracker, State, create_tracker
+from struck_ros import Box, Frame, MultiTracker, State, create_tracker
 from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.runs import run_tracker
 from struck_ros.features.hog_colour import HogColourExtractor
@@ -282,3 +283,38 @@ def test_a_feature_type_is_told_which_rule_it_breaks(monkeypatch, spoil, rule):
     monkeypatch.setattr(HogColourExtractor, "describe", spoilt)
     with pytest.raises(ValueError, match=rule):
         create_tracker().init(scene.image(0), scene.box(0))
+
+
+def test_a_frame_carries_its_stamp_and_its_depth_and_pose_are_checked():
+    image, stamp = Frame(IMAGES[0], 5.0, np.ones(IMAGES[0].shape[:2]), np.eye(4))
+    tracker = create_tracker()
+    tracker.init(Frame(image, stamp), TRUTH[0])
+    with pytest.raises(ValueError, match="depth must have the image's shape"):
+        tracker.update(Frame(image, depth=np.ones((4, 4))))
+    with pytest.raises(ValueError, match="4x4 matrix"):
+        tracker.update(Frame(image, camera_pose=np.eye(3)))
+    assert tracker.update(Frame(image * 0, stamp + 10)).lost  # One dark frame alone is only doubt.
+
+
+FORK = """
+import os, signal, sys, cv2
+from struck_ros import MultiTracker
+from struck_ros.sources.scene import Scene
+
+cv2.setNumThreads(2)
+scene, targets = Scene(), MultiTracker(sys.argv[1], device="cpu")
+for left in range(0, 400, 100):
+    targets.add(scene.image(0), (left, 20, 60, 60))
+targets.update(scene.image(1))
+if os.fork() == 0:
+    signal.alarm(120)  # It ends a child that hangs.
+    os._exit(len(targets.update(scene.image(2))))
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_a_forked_child_goes_on_tracking(tracker_name):
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    assert (
+        subprocess.run([sys.executable, "-c", FORK, tracker_name], env=environment).returncode == 4
+    )
