@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from struck_ros.cli.evaluating import new_pool
-from struck_ros.evaluation.contenders import Entrant
-from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.protocols import PROTOCOLS
+from struck_ros.evaluation.scores import score_runs
+from struck_ros.evaluation.trackers import TrackerSpec
 from struck_ros.options import TrackerOptions
 from struck_ros.sources.labels.otb import read_sequences
 from struck_ros.trackers.dense import TrackerSettings
@@ -40,11 +40,13 @@ def main(tracker: str, protocol: str, runs: str, *folders: str) -> None:
         new_pool(),
     )
     for without, settings in variants(tracker).items():
-        entrant = Entrant(TrackerOptions(tracker), settings)
-        jobs = [Job(entrant, each, start) for each in sequences for start in starts[each]]
+        spec = TrackerSpec(TrackerOptions(tracker), settings)
+        jobs = [Job(spec, each, start) for each in sequences for start in starts[each]]
         outcomes = list(run_jobs(jobs, pool.processes, 1, pool.cache_folder))
         done = [(job.sequence, run) for job, (run, *_) in zip(jobs, outcomes, strict=True) if run]
-        found = figures([(each, [run for own, run in done if own is each]) for each in sequences])
+        found = score_runs(
+            [(each, [run for own, run in done if own is each]) for each in sequences]
+        )
         print(f"without {without}: {found['success_auc']:.3f} {found['precision']:.3f}", flush=True)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from struck_ros import create_tracker
-from struck_ros.evaluation import drills
+from struck_ros.benchmarks import drills
 from struck_ros.evaluation.metrics import success_auc
 from struck_ros.evaluation.runs import run_tracker
 from struck_ros.sources.scene import Scene

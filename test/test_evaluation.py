@@ -26,9 +26,9 @@ from samples import (  # noqa: F401
     write_small_sequence,
 )
 
-from struck_ros.evaluation.contenders import Entrant
 from struck_ros.evaluation.jobs import Job, run_jobs
 from struck_ros.evaluation.protocols import PROTOCOLS
+from struck_ros.evaluation.trackers import TrackerSpec
 from struck_ros.options import TrackerOptions
 from struck_ros.sources.bags import composing
 from struck_ros.sources.labels.ground_truth import format_boxes
@@ -256,7 +256,7 @@ def test_a_bags_runs_are_not_reused_for_other_choices():
 def test_a_stopped_evaluation_resumes():
     [sequence] = read_sequences(write_small_sequence("Walk"))
     starts = PROTOCOLS["sre"](sequence.truth, 3)
-    jobs = [Job(Entrant(TrackerOptions()), sequence, start) for start in starts]
+    jobs = [Job(TrackerSpec(TrackerOptions()), sequence, start) for start in starts]
     outcomes = run_jobs(jobs, 1, 1, Path("cache"))
     first = next(outcomes)
     outcomes.close()

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from samples import IMAGES, in_an_empty_folder, struck, write_images  # noqa: F401
 
-from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.metrics import precision_curve, success_curve
 from struck_ros.evaluation.protocols import one_pass
-from struck_ros.evaluation.restarts import run_with_restarts
-from struck_ros.evaluation.results import ResultFiles, run_file
+from struck_ros.evaluation.result_files import ResultFiles, run_file
+from struck_ros.evaluation.runs import run_with_restarts
+from struck_ros.evaluation.scores import score_runs
 from struck_ros.geometry import Box
 from struck_ros.sources.labels.datasets import find_items
 from struck_ros.sources.labels.layouts import read_ground_truth_folder
@@ -56,7 +56,7 @@ def test_the_authors_boxes_score_as_in_the_toolkit(otb, published):
     files = ResultFiles(published / "struck_boxes", is_for_one_source=False)
     for sequence in (each for folder in find_items(otb) for each in read_sequences(folder)):
         runs = files.runs({sequence.name: one_pass(sequence.truth)}, False, sequence)
-        ours = figures([(sequence, runs)])
+        ours = score_runs([(sequence, runs)])
         success, precision = toolkit_curves(runs[0].boxes, sequence.truth)
         np.testing.assert_allclose(ours["success_curve"], success)
         # Rounding may put a distance that equals a threshold on either side of it.
@@ -123,7 +123,7 @@ def test_vots_accuracy_and_failures(monkeypatch):
     Path("vot/list.txt").write_text("slow\nfast")
     experiment = ExperimentVOT("vot", experiments="supervised")
     experiment.run(Idle(lambda box: box))
-    theirs, ours = experiment.report(["idle"])["idle"], figures(scored)
+    theirs, ours = experiment.report(["idle"])["idle"], score_runs(scored)
     assert ours["failures"] == theirs["robustness"] > 4
     assert ours["accuracy"] == pytest.approx(theirs["accuracy"], abs=1e-4)
     for sequence, [run] in scored:

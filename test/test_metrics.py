@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.metrics import precision_curve, success_auc
 from struck_ros.evaluation.protocols import later_starts, shifted_starts
 from struck_ros.evaluation.runs import Run
+from struck_ros.evaluation.scores import score_runs
 from struck_ros.geometry import overlap
 
 
@@ -28,7 +28,7 @@ def test_scores_by_hand():
 
 def score(runs_by_sequence):
     sequence = SimpleNamespace(labelled=np.True_, present=np.True_)
-    found = figures([(sequence, runs) for runs in runs_by_sequence])
+    found = score_runs([(sequence, runs) for runs in runs_by_sequence])
     return found["success_auc"], found["precision"], found["ms_per_frame"]
 
 

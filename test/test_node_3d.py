@@ -14,8 +14,8 @@ from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 
-from struck_ros.ros.bench import pole
-from struck_ros.ros.bench.pole import LOOSE_BOX, POLE
+from struck_ros.benchmarks.node import pole
+from struck_ros.benchmarks.node.pole import LOOSE_BOX, POLE
 
 FIRST = POLE.image(0)
 THREE_D = "tracker: 3d"

@@ -129,7 +129,9 @@ def test_a_target_that_stays_lost_is_forgotten(node):
 def test_a_stalled_viewer_holds_up_no_boxes_and_pictures_are_capped(node):
     node.follow(SMALL.image(0), SMALL.box(0))
     place = "--ros-args", "-r", f"__ns:={node.get_namespace()}"
-    with subprocess.Popen([sys.executable, "-m", "struck_ros.ros.bench.viewer", *place]) as viewer:
+    with subprocess.Popen(
+        [sys.executable, "-m", "struck_ros.benchmarks.node.viewer", *place]
+    ) as viewer:
         try:
             node.until(lambda: node.count_subscribers("tracker/overlay"))
             node.listen(CompressedImage, "tracker/overlay/compressed")

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from struck_ros import Box, Frame, MultiTracker, State, create_tracker
-from struck_ros.evaluation.figures import figures
 from struck_ros.evaluation.runs import run_tracker
+from struck_ros.evaluation.scores import score_runs
 from struck_ros.features.hog_colour import HogColourExtractor
 from struck_ros.geometry import overlap
 from struck_ros.sources.labels.otb import read_sequences
@@ -57,7 +57,7 @@ def test_the_box_takes_the_size_at_which_the_target_comes_back(seed):
 def test_follows_real_footage(otb, tracker_name):
     [sequence] = read_sequences(otb / "Couple")
     run = run_tracker(create_tracker(tracker_name), sequence.frames, sequence.truth)
-    found = figures([(sequence, [run])])
+    found = score_runs([(sequence, [run])])
     assert found["success_auc"] > 0.6
     assert found["precision"] > 0.9
 

@@ -1,4 +1,4 @@
-"""struck bench"""
+"""`struck bench`: time trackers on generated scenes."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import Any
 import click
 import numpy as np
 
-from struck_ros.cli.common import contenders_option, print_table, tracker_options, with_progress
-from struck_ros.evaluation import drills, loads
-from struck_ros.evaluation.contenders import CSRT, NAMES, USUAL_NAMES, Contender, Entrant
+from struck_ros.benchmarks import drills, loads
+from struck_ros.cli.common import print_table, tracker_options, trackers_option, with_progress
 from struck_ros.evaluation.metrics import success_auc
 from struck_ros.evaluation.runs import run_tracker
+from struck_ros.evaluation.trackers import CSRT, NAMES, USUAL_NAMES, AnyTracker, TrackerSpec
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
 from struck_ros.sources.scene import Scene
@@ -21,7 +21,7 @@ from struck_ros.targets.loop import PHASES
 from struck_ros.targets.tracker import Tracker
 from struck_ros.trackers.presets import known_name
 
-Contenders = Mapping[str, Contender]
+Trackers = Mapping[str, AnyTracker]
 
 # Frame size and first box size.
 _CASES = (
@@ -35,7 +35,7 @@ _PARTS = "speed", "drills", "load"
 
 
 @click.command()
-@contenders_option(USUAL_NAMES)
+@trackers_option(USUAL_NAMES)
 @click.option(
     "--part",
     "parts",
@@ -55,27 +55,27 @@ def bench(
     trackers: tuple[str, ...], parts: tuple[str, ...], frames: int, soak: int | None, **options: Any
 ) -> None:
     """Measure trackers on generated scenes: speed, basic skills, and cost under load."""
-    contenders = _available([known_name(name, NAMES) for name in trackers], options)
+    trackers_by_name = _available([known_name(name, NAMES) for name in trackers], options)
     if "speed" in parts:
         cases = with_progress(_CASES, "Timing", len(_CASES))
         scenes = (Scene(size, box, frames, hides=False) for size, box in cases)
-        rows = [row for scene in scenes for row in _speed(contenders, scene)]
+        rows = [row for scene in scenes for row in _speed(trackers_by_name, scene)]
         times = (f"{name} ms" for name in ("start", "mean", "median", "p99", *PHASES))
         print_table(["frame", "box", "tracker"], [*times, "vs csrt", "AUC"], rows)
     if "drills" in parts:
         figures = ["jitter px", "overlap after a jerk", "error of shape"]
-        print_table(["tracker"], figures, list(_drills(contenders)))
+        print_table(["tracker"], figures, list(_drills(trackers_by_name)))
     if "load" in parts:
         crowds = (f"{n} {state} ms" for n in (1, loads.CROWD) for state in ("followed", "lost"))
         figures = [*crowds, "first box s", "MB", *(["growth MB"] if soak else [])]
-        print_table(["tracker"], figures, list(_load(contenders, soak)))
+        print_table(["tracker"], figures, list(_load(trackers_by_name, soak)))
 
 
-def _speed(contenders: Contenders, scene: Scene) -> list[list[str]]:
+def _speed(trackers_by_name: Trackers, scene: Scene) -> list[list[str]]:
     truth = np.array([scene.box(index) for index in range(scene.length)])
     case = ["{}x{}".format(*each) for each in (scene.size, scene.target_size)]
     means, rows = {}, {}
-    for name, tracker in contenders.items():
+    for name, tracker in trackers_by_name.items():
         phases = tracker.targets.stopwatch.seconds if isinstance(tracker, Tracker) else {}
         phases.clear()
         run = run_tracker(tracker, _until_time_is_up(scene), truth)
@@ -99,14 +99,16 @@ def _until_time_is_up(scene: Scene) -> Iterator[Frame]:
             return
 
 
-def _drills(contenders: Contenders) -> Iterator[list[str]]:
-    for name, tracker in with_progress(contenders.items(), "Drilling", len(contenders)):
+def _drills(trackers_by_name: Trackers) -> Iterator[list[str]]:
+    for name, tracker in with_progress(trackers_by_name.items(), "Drilling", len(trackers_by_name)):
         found = drills.jitter(tracker), drills.jerk_overlap(tracker), drills.shape_error(tracker)
         yield [name, *map(format, found, (".2f", ".2f", ".0%"))]
 
 
-def _load(contenders: Contenders, soak: int | None) -> Iterator[list[str]]:
-    ours = {name: each.targets for name, each in contenders.items() if isinstance(each, Tracker)}
+def _load(trackers_by_name: Trackers, soak: int | None) -> Iterator[list[str]]:
+    ours = {
+        name: each.targets for name, each in trackers_by_name.items() if isinstance(each, Tracker)
+    }
     for name, targets in with_progress(ours.items(), "Loading", len(ours)):
         crowds = (*loads.crowd_ms(targets, 1), *loads.crowd_ms(targets, loads.CROWD))
         growth = [loads.memory_growth_mb(targets, soak)] if soak else []
@@ -114,17 +116,17 @@ def _load(contenders: Contenders, soak: int | None) -> Iterator[list[str]]:
         yield [name, *(f"{each:.1f}" for each in found)]
 
 
-def _available(names: list[str], options: dict[str, Any]) -> dict[str, Contender]:
+def _available(names: list[str], options: dict[str, Any]) -> dict[str, AnyTracker]:
     """The trackers whose libraries and weights are here; the others are named, with the reason."""
-    contenders = {}
+    trackers_by_name = {}
     for name in names:
         try:
-            made = contenders[name] = Entrant(TrackerOptions(name, **options)).create()
+            made = trackers_by_name[name] = TrackerSpec(TrackerOptions(name, **options)).create()
         except (ImportError, OSError) as error:
             click.echo(f"Not timing {name}: {error}", err=True)
         else:
             if isinstance(made, Tracker):
                 click.echo(f"{name}: {made.targets.placement}", err=True)
-    if not contenders:
+    if not trackers_by_name:
         raise click.ClickException("no tracker to time")
-    return contenders
+    return trackers_by_name

@@ -1,4 +1,4 @@
-"""struck bench-node"""
+"""`struck bench-node`: measure the ROS node from outside."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _CASES = "vga", "1080p", "overload", "3d", "soak"
 def bench_node(cases: tuple[str, ...], seconds: float, soak_minutes: float, **options: Any) -> None:
     """Measure the ROS node's latency, drops, memory and 3D error from outside, over DDS."""
     try:
-        from struck_ros.ros.bench.cases import measure
+        from struck_ros.benchmarks.node.cases import measure
     except ImportError as error:
         raise ImportError(f"measuring the node needs ROS 2 ({error}); source it") from error
     if threads := click.get_current_context().meta["threads"]:

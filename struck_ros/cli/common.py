@@ -11,7 +11,7 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-from struck_ros.evaluation.contenders import USUAL_NAMES
+from struck_ros.evaluation.trackers import USUAL_NAMES
 from struck_ros.ops.threads import limit_threads
 from struck_ros.options import TrackerOptions, describe
 from struck_ros.sources.options import SourceOptions
@@ -58,7 +58,7 @@ def tracker_options(*without: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def contenders_option(default: tuple[str, ...]) -> Callable[[Command], Command]:
+def trackers_option(default: tuple[str, ...]) -> Callable[[Command], Command]:
     return click.option(
         "--tracker",
         "trackers",

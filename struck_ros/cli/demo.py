@@ -1,4 +1,4 @@
-"""struck demo"""
+"""`struck demo`: follow a generated target and write a video of it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""struck eval"""
+"""`struck eval`: run trackers on labelled footage, score them and write a report."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from click.core import ParameterSource
 
 from struck_ros.cli.common import (
     PATH,
-    contenders_option,
     labels_option,
     overwrite_option,
     print_table,
     source_options,
     tracker_options,
+    trackers_option,
     with_progress,
 )
 from struck_ros.cli.evaluating import (
@@ -29,15 +29,14 @@ from struck_ros.cli.evaluating import (
     print_warnings,
     raise_if_skipped,
     read_sequences,
-    run_entrants,
+    run_trackers,
 )
 from struck_ros.errors import USER_ERRORS
-from struck_ros.evaluation.contenders import NAMES, Entrant
-from struck_ros.evaluation.figures import Figures, columns_of
 from struck_ros.evaluation.pool import Pool
 from struck_ros.evaluation.protocols import PROTOCOLS, VOT
-from struck_ros.evaluation.results import ResultFiles
-from struck_ros.evaluation.summary import Evaluation
+from struck_ros.evaluation.result_files import ResultFiles
+from struck_ros.evaluation.scores import Evaluation, Scores, columns_of
+from struck_ros.evaluation.trackers import NAMES, TrackerSpec
 from struck_ros.files import refuse_existing, write_all
 from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
@@ -51,7 +50,7 @@ from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
 
 @click.command("eval")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=PATH)
-@contenders_option((DEFAULT_TRACKER,))
+@trackers_option((DEFAULT_TRACKER,))
 @click.option(
     "--results",
     multiple=True,
@@ -111,9 +110,9 @@ def evaluate(
     if output:
         for name in (PAGE, SCORES, TABLE, *names):
             refuse_existing(output / name, overwrite)
-    entrants = [Entrant(TrackerOptions(name, **options)) for name in names]
-    for entrant in () if cluster else entrants:
-        entrant.create()  # A missing library is one error, and weights are fetched once.
+    specs = [TrackerSpec(TrackerOptions(name, **options)) for name in names]
+    for spec in () if cluster else specs:
+        spec.create()  # A missing library is one error, and weights are fetched once.
     pool = new_pool(jobs, cache, cluster)
 
     chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box, "absences": absences}
@@ -125,7 +124,7 @@ def evaluate(
     starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
     evaluation.runs = {name: {} for name in (*names, *others)}
     _read_results(evaluation, others, starts, protocol == VOT)
-    run_entrants(evaluation, entrants, starts, pool, protocol == VOT, jobs)
+    run_trackers(evaluation, specs, starts, pool, protocol == VOT, jobs)
     print_warnings(evaluation)
     if evaluation.sequences:
         _print(summary := evaluation.summary())
@@ -174,14 +173,14 @@ def _read_results(
         sequences = evaluation.sequences
         read = partial(files.runs, starts, restarts)
         for sequence, done in zip(sequences, Pool(1).map(read, sequences), strict=True):
-            evaluation.take(tracker, sequence.name, done.value, done.fault, done.warnings)
+            evaluation.add_runs(tracker, sequence.name, done.value, done.fault, done.warnings)
 
 
 def _print(summary: dict[str, Any]) -> None:
     trackers = {name: summary["trackers"][name] for name in summary["ranking"]}
     columns, sequences = columns_of(trackers.values()), summary["moments"]
 
-    def row(sequence: str, tracker: str, figures: Figures) -> list[str]:
+    def row(sequence: str, tracker: str, figures: Scores) -> list[str]:
         return [sequence, tracker, *(column.text(figures) for column in columns)]
 
     rows = [
@@ -196,11 +195,11 @@ def _print(summary: dict[str, Any]) -> None:
 def _save(
     evaluation: Evaluation, summary: dict[str, Any], ours: list[str], folder: Path, pool: Pool
 ) -> None:
-    from struck_ros.report import details, page  # matplotlib is slow to import
+    from struck_ros.report import page  # matplotlib is slow to import
 
-    subjects = page.subjects(evaluation, summary)
-    drawn = with_progress(pool.map(details.details, subjects), "Drawing", len(subjects))
-    by_name = {each.sequence.name: done for each, done in zip(subjects, drawn, strict=True)}
+    chosen = page.detailed_sequences(evaluation, summary)
+    drawn = with_progress(pool.map(page.draw_details, chosen), "Drawing", len(chosen))
+    by_name = {each.sequence.name: done for each, done in zip(chosen, drawn, strict=True)}
     report = Path(PAGE), page.render(summary, by_name)
     write_all(folder, chain([report], score_files(summary), box_files(evaluation, ours)))
     click.echo(f"Wrote {folder / PAGE}", err=True)

@@ -12,12 +12,11 @@ import platformdirs
 from natsort import natsorted
 
 from struck_ros.cli.common import with_progress
-from struck_ros.evaluation.contenders import Entrant
-from struck_ros.evaluation.gathering import read_items, with_own_names
-from struck_ros.evaluation.jobs import Job, run_jobs
+from struck_ros.evaluation.jobs import Job, read_items, run_jobs, with_own_names
 from struck_ros.evaluation.pool import Pool
 from struck_ros.evaluation.protocols import Start
-from struck_ros.evaluation.summary import Evaluation
+from struck_ros.evaluation.scores import Evaluation
+from struck_ros.evaluation.trackers import TrackerSpec
 from struck_ros.sources.labels.datasets import Selection, find_items
 
 Starts = dict[str, list[Start]]  # by sequence
@@ -44,30 +43,30 @@ def read_sequences(
     evaluation.sequences = natsorted(with_own_names(found), key=lambda each: each.name)
 
 
-def run_entrants(
+def run_trackers(
     evaluation: Evaluation,
-    entrants: list[Entrant],
+    specs: list[TrackerSpec],
     starts: Starts,
     pool: Pool,
     restarts: bool = False,
     processes: int | None = None,
 ) -> None:
     work = [
-        Job(entrant, sequence, start, restarts)
-        for entrant in entrants
+        Job(spec, sequence, start, restarts)
+        for spec in specs
         for sequence in evaluation.sequences
         for start in starts[sequence.name]
     ]
     if not work:
         return
-    pool = _shared_out(pool, len(work), processes, click.get_current_context().meta["threads"])
+    pool = _sized_for_cores(pool, len(work), processes, click.get_current_context().meta["threads"])
     outcomes = run_jobs(work, pool.processes, pool.threads, pool.cache_folder, pool.cluster)
     cached = 0
     for job, outcome in zip(work, with_progress(outcomes, "Evaluating", len(work)), strict=True):
         run, was_cached, fault, warnings = outcome
         cached += was_cached
-        evaluation.take(
-            job.entrant.options.tracker, job.sequence.name, run and [run], fault, warnings
+        evaluation.add_runs(
+            job.spec.options.tracker, job.sequence.name, run and [run], fault, warnings
         )
     method = f"{len(work)} runs on {pool.threads} thread(s) each, {cached} of them from the cache"
     click.echo(method, err=True)
@@ -84,7 +83,7 @@ def raise_if_skipped(evaluation: Evaluation) -> None:
         raise click.ClickException("left out of the scores:\n" + "\n".join(causes))
 
 
-def _shared_out(pool: Pool, runs: int, processes: int | None, threads: int | None) -> Pool:
+def _sized_for_cores(pool: Pool, runs: int, processes: int | None, threads: int | None) -> Pool:
     """All cores in use: a process each, or several threads if there are few runs."""
     if pool.cluster:
         return replace(pool, threads=threads or 1)

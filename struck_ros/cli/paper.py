@@ -1,4 +1,4 @@
-"""struck paper"""
+"""`struck paper`: repeat the papers' experiments."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from struck_ros.benchmarks.papers import forests, tables
 from struck_ros.cli.common import PATH, overwrite_option, print_table, tracker_options
 from struck_ros.cli.evaluating import (
     items_in,
@@ -14,14 +15,13 @@ from struck_ros.cli.evaluating import (
     print_warnings,
     raise_if_skipped,
     read_sequences,
-    run_entrants,
+    run_trackers,
 )
-from struck_ros.evaluation.contenders import Entrant
 from struck_ros.evaluation.protocols import PROTOCOLS
-from struck_ros.evaluation.summary import Evaluation
+from struck_ros.evaluation.scores import Evaluation
+from struck_ros.evaluation.trackers import TrackerSpec
 from struck_ros.files import refuse_existing, whole_file
 from struck_ros.options import TrackerOptions
-from struck_ros.papers import forests, tables
 from struck_ros.sources.labels.datasets import Selection
 
 if TYPE_CHECKING:
@@ -65,11 +65,11 @@ def paper(
     table, evaluation, pool = tables.TABLES[experiment], Evaluation({}), new_pool()
     read_sequences(evaluation, items_in(datasets), Selection(), pool)
     raise_if_skipped(evaluation)  # before hours of runs that would give no table
-    entrants, summaries = [Entrant(TrackerOptions(name, **options)) for name in table.trackers], {}
+    specs, summaries = [TrackerSpec(TrackerOptions(name, **options)) for name in table.trackers], {}
     for protocol in protocols or table.protocols:
         evaluation.runs = {name: {} for name in table.trackers}
         starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
-        run_entrants(evaluation, entrants, starts, pool)
+        run_trackers(evaluation, specs, starts, pool)
         raise_if_skipped(evaluation)
         summaries[protocol] = evaluation.summary()
     print_warnings(evaluation)

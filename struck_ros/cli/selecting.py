@@ -12,6 +12,8 @@ _HELP = "drag: a box for each target   x: undo   space: track   q: quit"
 
 
 class Selector(Window):
+    """Collects the boxes that the user drags, until they are confirmed or the user quits."""
+
     title = "struck track"
 
     def __init__(self, frame: KeyFrame) -> None:

@@ -1,4 +1,4 @@
-"""struck track"""
+"""`struck track`: follow objects through footage and write their boxes."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ import cv2
 import joblib
 
 from struck_ros.errors import USER_ERRORS, cause
-from struck_ros.evaluation.contenders import code_digest
+from struck_ros.evaluation.trackers import code_digest
 from struck_ros.files import whole_file
 
 # The trackers' own code is in their identities, so a change to it does not run OpenCV's again.
@@ -25,7 +25,9 @@ _READING_AND_SCORING = "sources/**/*.py", "evaluation/*.py", "geometry.py", "ops
 _log = logging.getLogger(__name__)
 
 
-class Done(NamedTuple):
+class CallResult(NamedTuple):
+    """What one call gave: its value or the cause of its failure, and the warnings it logged."""
+
     value: Any  # None if there is a fault
     was_cached: bool = False
     fault: str = ""
@@ -34,21 +36,25 @@ class Done(NamedTuple):
 
 @dataclass(frozen=True)
 class Pool:
+    """Where calls run, and where their results are cached."""
+
     processes: int
     threads: int = 1  # per process
     cache_folder: Path | None = None
-    cluster: str = ""  # a Dask scheduler's address, which takes the place of the processes
+    cluster: str = ""  # a Dask scheduler's address, which takes the file of the processes
 
     def map(
         self,
         function: Callable[[Any], Any],
         items: Sequence[Any],
         depends_on: Callable[[Any], object] | None = None,
-    ) -> Iterator[Done]:
+    ) -> Iterator[CallResult]:
         """The results in order. One is reused while its `depends_on` has the same `repr`."""
         with self._backend() as machines:
-            places = [self._place(item, depends_on, machines) for item in items]
-            ready = {index: done for index, place in enumerate(places) if (done := _recall(place))}
+            files = [self._cache_file(item, depends_on, machines) for item in items]
+            ready = {
+                index: done for index, file in enumerate(files) if (done := _read_cached(file))
+            }
             calls = [
                 joblib.delayed(_attempt)(function, item, index)
                 for index, item in enumerate(items)
@@ -60,7 +66,7 @@ class Pool:
             for wanted in range(len(items)):
                 while wanted not in ready:
                     index, ready[index] = next(finished)
-                    _remember(places[index], ready[index])
+                    _write_cached(files[index], ready[index])
                 yield ready.pop(wanted)
             next(finished, None)  # lets joblib tidy up
 
@@ -83,7 +89,7 @@ class Pool:
                 raise ValueError("the cluster's workers have another version of struck_ros")
             yield self.cluster, sorted(installs)
 
-    def _place(
+    def _cache_file(
         self, item: Any, depends_on: Callable[[Any], object] | None, machines: object
     ) -> Path | None:
         if self.cache_folder and depends_on:
@@ -98,13 +104,13 @@ def _install() -> tuple[str, ...]:
     return code_digest(), cv2.__version__, version("numba")
 
 
-def _attempt(function: Callable[[Any], Any], item: Any, index: int) -> tuple[int, Done]:
+def _attempt(function: Callable[[Any], Any], item: Any, index: int) -> tuple[int, CallResult]:
     with _collected_warnings() as warnings:
         try:
             value = function(item)
         except (*USER_ERRORS, cv2.error) as error:
-            return index, Done(None, fault=cause(error), warnings=tuple(warnings))
-    return index, Done(value, warnings=tuple(warnings))
+            return index, CallResult(None, fault=cause(error), warnings=tuple(warnings))
+    return index, CallResult(value, warnings=tuple(warnings))
 
 
 @contextmanager
@@ -126,16 +132,16 @@ def _collected_warnings() -> Iterator[list[str]]:
         logger.removeHandler(collector)
 
 
-def _recall(place: Path | None) -> Done | None:
+def _read_cached(file: Path | None) -> CallResult | None:
     with suppress(Exception):  # A missing or damaged entry is made again.
-        return pickle.loads(place.read_bytes())._replace(was_cached=True) if place else None
+        return pickle.loads(file.read_bytes())._replace(was_cached=True) if file else None
     return None
 
 
-def _remember(place: Path | None, done: Done) -> None:
-    if place and not done.fault:
+def _write_cached(file: Path | None, done: CallResult) -> None:
+    if file and not done.fault:
         try:
-            with whole_file(place, overwrite=True) as draft:
+            with whole_file(file, overwrite=True) as draft:
                 draft.write_bytes(pickle.dumps(done))
         except OSError as error:
             _log.warning("cannot keep a run for later: %s", error)

@@ -22,6 +22,8 @@ _FIRST_BOX_ERRORS = (
 
 
 class Start(NamedTuple):
+    """The frame and the box on which a run begins."""
+
     frame: int
     box: Box
 
@@ -49,5 +51,5 @@ PROTOCOLS: dict[str, Callable[[np.ndarray, int | None], list[Start]]] = {
     "ope": one_pass,
     "tre": later_starts,
     "sre": shifted_starts,
-    VOT: one_pass,  # and again after each failure: see `restarts`
+    VOT: one_pass,  # and again after each failure: see `runs.run_with_restarts`
 }

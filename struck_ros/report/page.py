@@ -1,20 +1,39 @@
-"""The report: one HTML page that needs no other file."""
+"""The report: one HTML page that needs no other file, with its plots and its pictures."""
 
 from __future__ import annotations
 
+import io
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import jinja2
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 
-from struck_ros.evaluation.figures import Figures, columns_of, rank
-from struck_ros.evaluation.moments import APART
-from struck_ros.evaluation.pool import Done
-from struck_ros.evaluation.summary import Evaluation
-from struck_ros.report.details import PICTURES, Subject
-from struck_ros.report.plots import Colours, curves_plot, robustness_plot
+from struck_ros.evaluation.metrics import DISTANCE_THRESHOLDS, OVERLAP_THRESHOLDS
+from struck_ros.evaluation.pool import CallResult
+from struck_ros.evaluation.runs import Run
+from struck_ros.evaluation.scores import (
+    APART,
+    DISAGREEMENT,
+    FAILURE,
+    LOST,
+    Evaluation,
+    Moment,
+    Scores,
+    columns_of,
+    find_moments,
+    frame_overlaps,
+    rank,
+)
+from struck_ros.ops.crop import to_bgr8
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 MAX_DETAILED = 150  # sequences; more would make a page that browsers labour over
 
@@ -24,8 +43,26 @@ _PALETTE = (
     *("#7f7f7f", "#8c564b", "#9467bd", "#bcbd22"),
 )
 
+PICTURES = 3  # per tracker and kind of moment
 
-def subjects(evaluation: Evaluation, summary: dict[str, Any]) -> list[Subject]:
+_PICTURE_SIDE = 400  # pixels, at most
+_CAPTIONS = {
+    FAILURE: "{} is off the target",
+    LOST: "{} says it is lost",
+    DISAGREEMENT: "{} and {} disagree",
+}
+
+Colours = Mapping[str, str]  # by tracker
+
+# The title, the key of the figure in the legend, the thresholds, and what they are of.
+_CURVES = {
+    "success_curve": ("Success", "success_auc", OVERLAP_THRESHOLDS, "overlap threshold"),
+    "precision_curve": ("Precision", "precision", DISTANCE_THRESHOLDS, "centre error (pixels)"),
+}
+_RELIABLE_FRAMES = 100  # VOT's sensitivity
+
+
+def detailed_sequences(evaluation: Evaluation, summary: dict[str, Any]) -> list[SequenceRuns]:
     """The sequences that get plots and pictures: all, or those on which a tracker did worst."""
 
     def badness(name: str) -> tuple[float, ...]:
@@ -34,11 +71,11 @@ def subjects(evaluation: Evaluation, summary: dict[str, Any]) -> list[Subject]:
 
     worst = sorted(summary["moments"], key=badness, reverse=True)[:MAX_DETAILED]
     chosen = (each for each in evaluation.sequences if each.name in worst)
-    return [Subject(each, evaluation.first_runs(each), _colours(summary)) for each in chosen]
+    return [SequenceRuns(each, evaluation.first_runs(each), _colours(summary)) for each in chosen]
 
 
-def render(summary: dict[str, Any], details: Mapping[str, Done]) -> str:
-    """`details` is by sequence."""
+def render(summary: dict[str, Any], details: Mapping[str, CallResult]) -> str:
+    """Return the page's HTML. `details` has the result of `draw_details` for each sequence."""
     trackers = {name: summary["trackers"][name] for name in summary["ranking"]}
     colours, groups = _colours(summary), next(iter(trackers.values()))["attributes"]
     attributes = {
@@ -70,8 +107,141 @@ def _colours(summary: dict[str, Any]) -> Colours:
     return dict(zip(summary["trackers"], cycle(_PALETTE), strict=False))
 
 
-def _plot(trackers: Mapping[str, Figures], colours: Colours) -> bytes | None:
+def _plot(trackers: Mapping[str, Scores], colours: Colours) -> bytes | None:
     first = next(iter(trackers.values()))
     if "success_curve" in first:
         return curves_plot(trackers, colours)
     return robustness_plot(trackers, colours) if "failures" in first else None
+
+
+class SequenceRuns(NamedTuple):
+    """One sequence with each tracker's run on it, to be drawn."""
+
+    sequence: LabelledSequence
+    runs: Mapping[str, Run]  # by tracker
+    colours: Colours
+
+
+class Picture(NamedTuple):
+    """One frame of a sequence, with the boxes drawn on it."""
+
+    caption: str
+    jpeg: bytes
+
+
+class Details(NamedTuple):
+    """One sequence's part of the report: its plot over time, and pictures of its moments."""
+
+    plot: bytes
+    pictures: list[Picture]
+
+
+def draw_details(shown: SequenceRuns) -> Details:
+    sequence = shown.sequence
+    moments = _longest(find_moments(shown.runs), all(sequence.labelled))
+    wanted = {int(sequence.timeline.numbers[index]): index for index in map(_shown, moments)}
+    jpegs = {}
+    for shot in sequence.frames.shots() if wanted else ():
+        if (index := wanted.pop(shot.number, None)) is not None:
+            jpegs[index] = _jpeg(shot.load(), shown, index)
+        if not wanted:
+            break
+    pictures = [Picture(_caption(sequence, each), jpegs[_shown(each)]) for each in moments]
+    return Details(time_plot(*shown), pictures)
+
+
+def _longest(moments: list[Moment], has_all_labels: bool) -> list[Moment]:
+    """With a label on every frame, the failures say it all."""
+    groups = defaultdict(list)
+    for moment in sorted(moments, key=lambda each: each.first - each.last):
+        if moment.kind == FAILURE or not has_all_labels:
+            groups[moment.kind, moment.trackers[0]].append(moment)
+    longest = (moment for group in groups.values() for moment in group[:PICTURES])
+    return sorted(longest, key=lambda each: each.first)
+
+
+def _shown(moment: Moment) -> int:
+    """How a tracker went wrong shows at the start; which of two is right shows later."""
+    return (moment.first + moment.last) // 2 if moment.kind == DISAGREEMENT else moment.first
+
+
+def _caption(sequence: LabelledSequence, moment: Moment) -> str:
+    ends = sorted({moment.first, moment.last})
+    frames = " to ".join(map(str, sequence.timeline.numbers[ends]))
+    seconds = " to ".join(f"{each:.2f}" for each in sequence.timeline.elapsed[ends])
+    what = _CAPTIONS[moment.kind].format(*moment.trackers)
+    return f"{what}: frame {frames}, {seconds}\N{NO-BREAK SPACE}s"
+
+
+def _jpeg(image: np.ndarray, shown: SequenceRuns, index: int) -> bytes:
+    zoom = _PICTURE_SIDE / max(image.shape[:2])
+    size = [max(round(side * zoom), 1) for side in image.shape[1::-1]]
+    picture = cv2.resize(to_bgr8(image), size, interpolation=cv2.INTER_AREA)
+    boxes = [(shown.sequence.truth[index], "white")]
+    boxes += [(run.boxes[index], shown.colours[name]) for name, run in shown.runs.items()]
+    for box, colour in boxes:
+        if not np.isnan(box).any():
+            place = (box * zoom).clip(-(10**6), 10**6).round().astype(int).tolist()
+            cv2.rectangle(picture, place, (0, 0, 0), 3)
+            cv2.rectangle(picture, place, [255 * part for part in to_rgb(colour)[::-1]], 2)
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+
+
+def curves_plot(trackers: Mapping[str, Scores], colours: Colours) -> bytes:
+    figure = Figure((9, 3.4), constrained_layout=True)
+    for axes, key in zip(figure.subplots(1, 2), _CURVES, strict=True):
+        title, score, thresholds, of = _CURVES[key]
+        for name, each in sorted(trackers.items(), key=lambda item: -item[1][score]):
+            axes.plot(thresholds, each[key], color=colours[name], label=_label(each[score], name))
+        axes.set(title=title, xlabel=of, ylabel="share of frames", xlim=thresholds[[0, -1]])
+        _finish(axes).legend(fontsize="small")
+    return _png(figure)
+
+
+def robustness_plot(trackers: Mapping[str, Scores], colours: Colours) -> bytes:
+    """VOT's accuracy against robustness. The best are at the top right."""
+    figure = Figure((9, 3.8), constrained_layout=True)
+    axes = figure.subplots()
+    for name, each in trackers.items():
+        lasting = np.exp(-_RELIABLE_FRAMES * each["failures_per_100_frames"] / 100)
+        accuracy = each.get("accuracy", 0)
+        axes.plot(lasting, accuracy, "o", color=colours[name], label=_label(accuracy, name))
+    chance = f"robustness: the chance of {_RELIABLE_FRAMES} frames without a failure"
+    axes.set(xlabel=chance, ylabel="accuracy", xlim=(0, 1.02))
+    _finish(axes).legend(fontsize="small")
+    return _png(figure)
+
+
+def time_plot(sequence: LabelledSequence, runs: Mapping[str, Run], colours: Colours) -> bytes:
+    """Overlap, if there are labels, and confidence; lost stretches are shaded."""
+    has_labels = bool(sequence.present[1:].any())
+    figure = Figure((9, 1.9 + 1.2 * has_labels), constrained_layout=True)
+    panels = figure.subplots(1 + has_labels, sharex=True, squeeze=False)[:, 0]
+    times, style = sequence.timeline.elapsed, "-" if sequence.labelled.mean() > 0.9 else "o"
+    for name, run in runs.items():
+        colour = colours[name]
+        if has_labels:
+            panels[0].plot(times, frame_overlaps(run), style, color=colour, lw=1, markersize=4)
+        if run.confidence is not None:
+            panels[-1].plot(times, run.confidence, color=colour, lw=1)
+        panels[-1].fill_between(times, 0, run.lost, step="mid", color=colour, alpha=0.15, lw=0)
+    for axes, label in zip(panels[::-1], ("confidence", "overlap"), strict=False):
+        _finish(axes).set_ylabel(label)
+    panels[-1].set_xlabel("seconds after the source's first frame")
+    return _png(figure)
+
+
+def _label(score: float, name: str) -> str:
+    return f"{score:.3f}  " + name.replace("$", r"\$")  # Two of them would enclose a formula.
+
+
+def _finish(axes: Axes) -> Axes:
+    axes.set_ylim(-0.02, 1.02)
+    axes.grid(alpha=0.3)
+    return axes
+
+
+def _png(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=120)
+    return file.getvalue()

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from struck_ros.evaluation.figures import columns_of
-from struck_ros.evaluation.results import run_file, run_names
-from struck_ros.evaluation.summary import Evaluation
+from struck_ros.evaluation.result_files import run_file, run_names
+from struck_ros.evaluation.scores import Evaluation, columns_of
 from struck_ros.sources.labels.stamped import as_text, csv_text
 
 PAGE, SCORES, TABLE = "report.html", "scores.json", "scores.csv"

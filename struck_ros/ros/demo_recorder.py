@@ -16,7 +16,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from struck_ros.ros.local import child_node, local_ros
+from struck_ros.ros.local import TRACKER_NODE, child_node, local_ros
 from struck_ros.ros.messages import image_message
 from struck_ros.sources.readers.messages import decode
 from struck_ros.sources.scene import Scene
@@ -31,7 +31,7 @@ def record(scene: Scene, options: Mapping[str, Any]) -> Iterator[tuple[np.ndarra
     parameters = {**options, "box": str(scene.box(0)), "picture_rate": 1000.0}
     with ExitStack() as running:
         namespace = running.enter_context(local_ros("struck_demo"))
-        tracker = running.enter_context(child_node("node", namespace, parameters))
+        tracker = running.enter_context(child_node(TRACKER_NODE, namespace, parameters))
         recorder = _Recorder(namespace, tracker)
         running.callback(recorder.destroy_node)
         for image, stamp in scene:

@@ -15,6 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from struck_ros.ros.transport import keep_to_this_machine, use_large_image_profile
 
+TRACKER_NODE = "struck_ros.ros.node"
+
 
 @contextmanager
 def local_ros(name: str) -> Iterator[str]:
@@ -32,8 +34,8 @@ def local_ros(name: str) -> Iterator[str]:
 def child_node(
     module: str, namespace: str, parameters: Mapping[str, Any], log_level: str = "info"
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Run a module of this package as a node, in a process of its own."""
-    command = [sys.executable, "-m", f"struck_ros.ros.{module}", "--ros-args"]
+    """Run a module as a node, in a process of its own."""
+    command = [sys.executable, "-m", module, "--ros-args"]
     command += ["-r", f"__ns:={namespace}", "--log-level", log_level]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]

@@ -13,10 +13,10 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection3DArray
 
+from struck_ros.benchmarks.node import echo, pole, viewer
+from struck_ros.benchmarks.node.rig import SETTLING, Clip, Rig, Run, rigged
 from struck_ros.geometry import Box
-from struck_ros.ros.bench import pole
-from struck_ros.ros.bench.rig import SETTLING, Clip, Rig, Run, rigged
-from struck_ros.ros.local import child_node, local_ros
+from struck_ros.ros.local import TRACKER_NODE, child_node, local_ros
 from struck_ros.sources.scene import Scene
 
 _VGA = Scene(length=41, hides=False)
@@ -32,46 +32,52 @@ _FLAT_MEMORY = 5.0  # per cent; it moves by a target's worth as the allocator se
 _SOAK_TARGETS = 3
 
 
-class Figure(NamedTuple):
+class Measurement(NamedTuple):
+    """One measured value of a case, with the goal that it should not exceed."""
+
     case: str
     name: str
     value: float
     at_most: float = math.inf
 
 
-class Bench:
+class NodeBenchmark:
+    """The cases. Each method starts its own nodes and yields its measurements."""
+
     def __init__(self, namespace: str, options: Mapping[str, Any], seconds: float) -> None:
         self._namespace, self._options, self._seconds = namespace, options, seconds
 
-    def vga(self) -> Iterator[Figure]:
+    def vga(self) -> Iterator[Measurement]:
         case, clip = "640x480, 60 Hz", Clip(_VGA)
         with (
             self._echo(clip) as echoing,
             self._node(clip, clip.box(0)) as unwatched,
             self._node(clip, clip.box(0)) as watched,
-            child_node("bench.viewer", watched.get_namespace(), {}, "error"),
+            child_node(viewer.__name__, watched.get_namespace(), {}, "error"),
         ):
             overlay = f"{watched.get_namespace()}/tracker/overlay"
             watched.wait(lambda: watched.count_subscribers(overlay))
-            echo, plain, drawn = self._by_turns([echoing, unwatched, watched], 60)
-        yield from _against_echo(case, plain, echo, (4, 8))
+            echoed, plain, drawn = self._by_turns([echoing, unwatched, watched], 60)
+        yield from _against_echo(case, plain, echoed, (4, 8))
         tracker_ms = plain.reported("tracker_ms")
-        yield Figure(case, "tracker, mean ms", tracker_ms)
-        added = _mean(plain.latencies) - _mean(echo.latencies) - tracker_ms
-        yield Figure(case, "node over echo and tracker, mean ms", added, 1)
+        yield Measurement(case, "tracker, mean ms", tracker_ms)
+        added = _mean(plain.latencies) - _mean(echoed.latencies) - tracker_ms
+        yield Measurement(case, "node over echo and tracker, mean ms", added, 1)
         inside = plain.reported("latency_ms") - tracker_ms
-        yield Figure(case, "node over tracker by its own clock, mean ms", inside, 1)
-        yield Figure(case, "frames dropped while drawing", drawn.dropped, 0)
-        yield Figure(case, "delay by drawing, median ms", drawn.latency(50) - plain.latency(50), 1)
-        yield Figure(case, "delay by drawing, p99 ms", drawn.latency(99) - plain.latency(99))
+        yield Measurement(case, "node over tracker by its own clock, mean ms", inside, 1)
+        yield Measurement(case, "frames dropped while drawing", drawn.dropped, 0)
+        yield Measurement(
+            case, "delay by drawing, median ms", drawn.latency(50) - plain.latency(50), 1
+        )
+        yield Measurement(case, "delay by drawing, p99 ms", drawn.latency(99) - plain.latency(99))
 
-    def full_hd(self) -> Iterator[Figure]:
+    def full_hd(self) -> Iterator[Measurement]:
         clip = Clip(_FULL_HD)
         with self._echo(clip) as echoing, self._node(clip, clip.box(0)) as tracking:
-            echo, run = self._by_turns([echoing, tracking], 30)
-        yield from _against_echo("1920x1080, 30 Hz", run, echo, (math.inf, math.inf))
+            echoed, run = self._by_turns([echoing, tracking], 30)
+        yield from _against_echo("1920x1080, 30 Hz", run, echoed, (math.inf, math.inf))
 
-    def overload(self) -> Iterator[Figure]:
+    def overload(self) -> Iterator[Measurement]:
         """Many targets on one object make the tracker slow; it is then fed ten times as fast."""
         clip = Clip(_VGA)
         with self._node(clip, clip.box(0)) as rig:
@@ -89,17 +95,19 @@ class Bench:
             rig.wait(lambda: asked.keys() <= rig.answers.keys(), SETTLING)
         case = f"overload, {1 + more} targets"
         waits = [rig.answers[key] - asked[key] for key in asked.keys() & rig.answers.keys()]
-        yield Figure(case, "tracker before the overload, mean ms", frame_ms)
-        yield Figure(case, "frames sent per tracker frame", run.sent * frame_ms / elapsed / 1000)
+        yield Measurement(case, "tracker before the overload, mean ms", frame_ms)
+        yield Measurement(
+            case, "frames sent per tracker frame", run.sent * frame_ms / elapsed / 1000
+        )
         for name, percentile in ("median", 50), ("p99", 99):
             age = run.latency(percentile) / frame_ms
-            yield Figure(case, f"age of boxes, {name}, in tracker frames", age, 3)
-        yield Figure(case, "memory, MB", before)
-        yield Figure(case, "memory growth, %", 100 * growth / before, _FLAT_MEMORY)
-        yield Figure(case, "requests unanswered", len(asked) - len(waits), 0)
-        yield Figure(case, "slowest answer, ms", 1000 * max(waits, default=math.nan))
+            yield Measurement(case, f"age of boxes, {name}, in tracker frames", age, 3)
+        yield Measurement(case, "memory, MB", before)
+        yield Measurement(case, "memory growth, %", 100 * growth / before, _FLAT_MEMORY)
+        yield Measurement(case, "requests unanswered", len(asked) - len(waits), 0)
+        yield Measurement(case, "slowest answer, ms", 1000 * max(waits, default=math.nan))
 
-    def thin_pole(self) -> Iterator[Figure]:
+    def thin_pole(self) -> Iterator[Measurement]:
         heard: list[Detection3DArray] = []
         errors, depth_errors, indices = [], [], range(1, pole.POLE.length)
         with self._node(Clip(pole.POLE), pole.LOOSE_BOX) as rig:
@@ -118,12 +126,12 @@ class Bench:
                     errors.append(100 * math.dist((at.x, at.y, at.z), truth) / math.hypot(*truth))
                     depth_errors.append(100 * abs(at.z / truth[2] - 1))
         case = "thin pole before a wall"
-        yield Figure(case, "frames without a position", len(indices) - len(errors), 0)
-        yield Figure(case, "error, mean % of the range", _mean(errors))
-        yield Figure(case, "error, worst % of the range", max(errors, default=math.nan), 2)
-        yield Figure(case, "depth's error, worst %", max(depth_errors, default=math.nan), 2)
+        yield Measurement(case, "frames without a position", len(indices) - len(errors), 0)
+        yield Measurement(case, "error, mean % of the range", _mean(errors))
+        yield Measurement(case, "error, worst % of the range", max(errors, default=math.nan), 2)
+        yield Measurement(case, "depth's error, worst %", max(depth_errors, default=math.nan), 2)
 
-    def soak(self, minutes: float) -> Iterator[Figure]:
+    def soak(self, minutes: float) -> Iterator[Measurement]:
         """Each frame is sent once the last is answered; a target comes and one goes each period."""
         clip, latencies, memory = Clip(_VGA), [], []
         periods = math.ceil(minutes * 60 * _VGA.rate / clip.period)
@@ -142,19 +150,21 @@ class Bench:
         case, part = f"soak, {periods * clip.period} frames", math.ceil(periods / 5)
         first, last = median(latencies[:part]), median(latencies[-part:])
         before, after = median(memory[:part]), median(memory[-part:])
-        yield Figure(case, "latency in the first fifth, median ms", first)
-        yield Figure(case, "latency in the last fifth, median ms", last, 1.2 * first)
-        yield Figure(case, "memory in the first fifth, MB", before)
+        yield Measurement(case, "latency in the first fifth, median ms", first)
+        yield Measurement(case, "latency in the last fifth, median ms", last, 1.2 * first)
+        yield Measurement(case, "memory in the first fifth, MB", before)
         growth = 100 * (after / before - 1)
-        yield Figure(case, "memory growth by the last fifth, %", growth, _FLAT_MEMORY)
-        yield Figure(case, "requests unanswered", _SOAK_TARGETS + 2 * periods - len(rig.answers), 0)
+        yield Measurement(case, "memory growth by the last fifth, %", growth, _FLAT_MEMORY)
+        yield Measurement(
+            case, "requests unanswered", _SOAK_TARGETS + 2 * periods - len(rig.answers), 0
+        )
 
     def _node(self, clip: Clip, box: Box | None = None) -> AbstractContextManager[Rig]:
         parameters = {**self._options, "box": str(box or ""), "camera_timeout": 600.0}
-        return rigged("node", self._namespace, clip, parameters)
+        return rigged(TRACKER_NODE, self._namespace, clip, parameters)
 
     def _echo(self, clip: Clip) -> AbstractContextManager[Rig]:
-        return rigged("bench.echo", self._namespace, clip, {})
+        return rigged(echo.__name__, self._namespace, clip, {})
 
     def _by_turns(self, rigs: Sequence[Rig], rate: float) -> list[Run]:
         """A second each, round and round, so that a change in the machine's load meets them all."""
@@ -169,10 +179,10 @@ class Bench:
 
 def measure(
     cases: list[str], options: Mapping[str, Any], seconds: float, soak_minutes: float
-) -> Iterator[list[Figure]]:
+) -> Iterator[list[Measurement]]:
     """Each case's figures."""
     with local_ros("struck_bench") as namespace:
-        bench = Bench(namespace, options, seconds)
+        bench = NodeBenchmark(namespace, options, seconds)
         runs = {
             "vga": bench.vga(),
             "1080p": bench.full_hd(),
@@ -209,15 +219,17 @@ def _overload_with_requests(
     return asked
 
 
-def _against_echo(case: str, run: Run, echo: Run, goals: tuple[float, float]) -> Iterator[Figure]:
-    yield Figure(case, "frames sent", run.sent)
-    yield Figure(case, "frames dropped", run.dropped, 0)
-    yield Figure(case, "frames without the target", run.boxless, 0)
+def _against_echo(
+    case: str, run: Run, echo: Run, goals: tuple[float, float]
+) -> Iterator[Measurement]:
+    yield Measurement(case, "frames sent", run.sent)
+    yield Measurement(case, "frames dropped", run.dropped, 0)
+    yield Measurement(case, "frames without the target", run.boxless, 0)
     for (name, percentile), goal in zip((("median", 50), ("p99", 99)), goals, strict=True):
         ours, theirs = run.latency(percentile), echo.latency(percentile)
-        yield Figure(case, f"echo, {name} ms", theirs)
-        yield Figure(case, f"node, {name} ms", ours)
-        yield Figure(case, f"node over echo, {name} ms", ours - theirs, goal)
+        yield Measurement(case, f"echo, {name} ms", theirs)
+        yield Measurement(case, f"node, {name} ms", ours)
+        yield Measurement(case, f"node over echo, {name} ms", ours - theirs, goal)
 
 
 def _mean(values: Sequence[float]) -> float:

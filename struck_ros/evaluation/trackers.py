@@ -33,20 +33,22 @@ NAMES = (*presets.NAMES, *_OPENCV_CLASSES)
 USUAL_NAMES = (*presets.PRESETS, *_OPENCV_CLASSES)
 
 
-class Contender(Protocol):
+class AnyTracker(Protocol):
+    """What an evaluation needs of a tracker."""
+
     def init(self, frame: np.ndarray, box: Iterable[float]) -> Estimate: ...
 
     def update(self, frame: np.ndarray, stamp: float | None = None) -> Estimate: ...
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A recipe for a contender, which can be sent to another process."""
+class TrackerSpec:
+    """A description of a tracker, from which any process can create it."""
 
     options: TrackerOptions  # with one of NAMES as the tracker
     settings: TrackerSettings | None = None  # in place of the named tracker's
 
-    def create(self) -> Contender:
+    def create(self) -> AnyTracker:
         """A tracker that is ready to be timed."""
         if self.options.tracker in _OPENCV_CLASSES:
             return OpenCvTracker(self.options.tracker)
@@ -55,7 +57,7 @@ class Entrant:
         return _StampedTracker(targets)
 
     def identity(self) -> tuple[object, ...]:
-        """Equal for entrants that give the same boxes in about the same time."""
+        """Equal for specs that give the same boxes in about the same time."""
         shared = platform.node(), cv2.__version__
         if self.options.tracker in _OPENCV_CLASSES:
             return self.options.tracker, *shared
@@ -75,7 +77,7 @@ def _digest(*files: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def start(tracker: Contender, frame: Frame, box: Iterable[float]) -> Estimate:
+def start(tracker: AnyTracker, frame: Frame, box: Iterable[float]) -> Estimate:
     if isinstance(tracker, _StampedTracker):
         return tracker.init_at(frame, box)
     return tracker.init(frame.image, box)
@@ -92,7 +94,7 @@ class _StampedTracker(Tracker):
 
 
 class OpenCvTracker:
-    """Keeps its last box when OpenCV reports a failure."""
+    """One of OpenCV's trackers. It keeps its last box when OpenCV reports a failure."""
 
     def __init__(self, name: str) -> None:
         if not hasattr(cv2, _OPENCV_CLASSES[name]):

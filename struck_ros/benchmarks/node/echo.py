@@ -8,6 +8,8 @@ from struck_ros.ros.process import spin
 
 
 class Echo(Node):
+    """Takes the tracker's place, to measure what ROS and DDS alone cost."""
+
     def __init__(self) -> None:
         super().__init__("tracker")
         self._tracks = self.create_publisher(Detection2DArray, "~/tracks", 10)

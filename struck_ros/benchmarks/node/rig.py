@@ -52,6 +52,8 @@ class Clip:
 
 @dataclass
 class Run:
+    """The frames that were sent to a node, and what came back."""
+
     sent: int = 0
     latencies: list[float] = field(default_factory=list)  # ms from a frame to its boxes
     boxless: int = 0  # answers that held no box
@@ -72,7 +74,10 @@ class Run:
 
 
 class Rig(Node):
-    """Stamps are made up, so that the node takes a pause between two plays for none."""
+    """Plays a clip to one node, and times the answers.
+
+    The stamps advance evenly, so that the node does not see the pauses between two plays.
+    """
 
     def __init__(self, namespace: str, process: subprocess.Popen[bytes], clip: Clip) -> None:
         super().__init__("rig", namespace=namespace)

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from struck_ros.cli.main import main
-from struck_ros.evaluation.honesty import Beliefs, auroc, honesty
+from struck_ros.evaluation.metrics import ConfidenceTrace, auroc, confidence_metrics
 
 
 def beliefs(text):
@@ -14,7 +14,7 @@ def beliefs(text):
     frames = np.array(list(text))
     absent, lost = np.isin(frames, ["a", "c"]), np.isin(frames, ["a", "l"])
     overlaps = np.where(absent, np.nan, np.where(frames == "b", 0.0, 0.8))
-    return Beliefs(overlaps, absent, np.where(lost, 0.1, 0.9), lost)
+    return ConfidenceTrace(overlaps, absent, np.where(lost, 0.1, 0.9), lost)
 
 
 def test_auroc_is_the_share_of_pairs_in_order():
@@ -25,14 +25,16 @@ def test_auroc_is_the_share_of_pairs_in_order():
 
 
 def test_absences_are_scored_after_five_frames_of_grace():
-    found = honesty([beliefs("gg" + "ccccaaaaac" + "lg"), beliefs("g" + "ccccc" + "b" * 15 + "g")])
+    found = confidence_metrics(
+        [beliefs("gg" + "ccccaaaaac" + "lg"), beliefs("g" + "ccccc" + "b" * 15 + "g")]
+    )
     assert found["lost_in_time"] == found["found_in_time"] == 0.5
     assert found["claimed_while_absent"] == pytest.approx(1 / 5)
     assert found["lost_while_good"] == pytest.approx(1 / 6)
 
 
 def test_long_term_scores_take_the_best_threshold():
-    found = honesty([beliefs("gggb" + "a" * 8 + "l")])
+    found = confidence_metrics([beliefs("gggb" + "a" * 8 + "l")])
     assert found["long_term_precision"] == pytest.approx(2.4 / 4)
     assert found["long_term_recall"] == pytest.approx(2.4 / 5)
     assert found["long_term_f_score"] == pytest.approx(2 * 0.6 * 0.48 / 1.08)

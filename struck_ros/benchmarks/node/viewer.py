@@ -8,6 +8,8 @@ from struck_ros.ros.process import spin
 
 
 class Viewer(Node):
+    """Subscribes to the pictures and discards them."""
+
     def __init__(self) -> None:
         super().__init__("viewer")
         for name in PICTURES:

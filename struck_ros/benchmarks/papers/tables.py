@@ -12,6 +12,8 @@ _MEASURES = {"success_auc": "success", "precision": "precision"}
 
 
 class Table(NamedTuple):
+    """One of the papers' tables: its trackers, its protocols and its rows."""
+
     trackers: tuple[str, ...]
     attributes: tuple[str, ...] = ()  # that get rows of their own
     protocols: tuple[str, ...] = ("tre", "sre")
@@ -49,7 +51,7 @@ TABLES = {
 
 
 def headings(summaries: Mapping[str, Any]) -> list[str]:
-    """Of the figures. `summaries` is by protocol."""
+    """Return the headings of the scores. `summaries` has a summary for each protocol."""
     scores = [f"{name} {protocol.upper()}" for name in _MEASURES.values() for protocol in summaries]
     return [*scores, "ms a frame"]
 
