@@ -45,7 +45,7 @@ setup(
         "av>=14.1",
         "click",
         "jinja2",
-        "joblib>=1.4",
+        "joblib>=1.5",
         "matplotlib",
         "mcap>=1.2",
         "natsort",
@@ -62,6 +62,7 @@ setup(
     extras_require={
         "convnet": ["huggingface_hub", "timm>=1.0.9", "torch>=2.6", "torchvision"],
         "segment": ["torch>=2.6", "torchvision", "transformers>=5"],
+        "peers": ["onnx", "onnxruntime"],
         "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
         # got10k, which the metrics are checked against, needs six and does not say so.

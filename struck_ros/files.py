@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_DRAFTS = ".struck-"  # A folder of drafts has this and eight random characters as its name.
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
@@ -62,10 +65,33 @@ def drafts_in(folder: Path) -> Iterator[Path]:
     drafts = None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".struck-", dir=folder) as drafts:
+        _remove_abandoned_drafts(folder)
+        with TemporaryDirectory(prefix=_DRAFTS, dir=folder) as drafts, _locked(Path(drafts)):
             yield Path(drafts)
     except OSError as error:
         # Once the drafts are begun, any other error may be about an input.
         if drafts is None or error.errno in _NO_ROOM:
             raise OSError(f"cannot write to {folder}: {error.strerror}") from error
         raise
+
+
+@contextmanager
+def _locked(folder: Path, wait: bool = True) -> Iterator[bool]:
+    """Hold a lock that ends with the process, however that ends. Gives whether it is held."""
+    descriptor, is_held = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW), False
+    try:
+        with suppress(OSError):  # Another process has it, or the file system has no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            is_held = True
+        yield is_held
+    finally:
+        os.close(descriptor)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Clear up after a process that was killed."""
+    for drafts in folder.glob(_DRAFTS + "[a-z0-9_]" * 8):
+        with suppress(OSError), _locked(drafts, wait=False) as is_abandoned:
+            # An empty one may be new and not yet locked. An .old folder may be a user's only copy.
+            if is_abandoned and any(drafts.iterdir()) and not any(drafts.glob("*.old")):
+                shutil.rmtree(drafts)

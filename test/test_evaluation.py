@@ -2,11 +2,17 @@
 
 import csv
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from html.parser import HTMLParser
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from samples import (  # noqa: F401
@@ -23,17 +29,21 @@ from samples import (  # noqa: F401
     struck,
     tracked,
     write_bag,
+    write_images,
     write_small_sequence,
 )
 
 from struck_ros.evaluation.jobs import Job, run_jobs
-from struck_ros.evaluation.protocols import PROTOCOLS
-from struck_ros.evaluation.trackers import TrackerSpec
+from struck_ros.evaluation.protocols import PROTOCOLS, starts_of
+from struck_ros.evaluation.scores import columns_of
+from struck_ros.evaluation.trackers import Placement, TrackerSpec
+from struck_ros.files import drafts_in
 from struck_ros.options import TrackerOptions
 from struck_ros.sources.bags import composing
 from struck_ros.sources.labels.ground_truth import format_boxes
 from struck_ros.sources.labels.otb import read_sequences
 from struck_ros.sources.labels.stamped import LABEL_COLUMNS, csv_text, label_row
+from struck_ros.sources.readers import messages
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -95,7 +105,7 @@ def test_the_report_ranks_shows_failures_and_keeps_names_as_text():
     assert set(bad["attributes"]) == {"scale variation", "deformation", "out-of-plane rotation"}
     assert found["moments"]["Dog"][0]["frames"] == [12, 17]
     page = Page()
-    assert page.pictures() == ["$<i>$ is off the target: frame 12 to 17, 0.40 to 0.57\xa0s"] * 3
+    assert page.pictures() == ["$<i>$ is confidently wrong: frame 12 to 17, 0.40 to 0.57\xa0s"] * 3
     assert "<b>" in page.text
     assert not {tag for tag, _ in page.tags} & {"b", "i", "script", "link"}
     links = [each[key] for _, each in page.tags for key in ("src", "href") if key in each]
@@ -110,7 +120,7 @@ def test_the_report_ranks_shows_failures_and_keeps_names_as_text():
 def test_saved_boxes_score_the_same_again(source, protocol):
     write_small_sequence("Walk", off_target(12, 13))
     struck("convert", "Walk", "run")
-    method = "--protocol", protocol, "--runs", 2
+    method = "--protocol", protocol, "--runs", 1 if protocol == "vot" else 2
     ours = scores(source, *method)["trackers"]["struck"]
     again = scores(source, *method, "--results", Path("out/struck").rename("saved"))
     for key in ("accuracy", "failures") if protocol == "vot" else ("success_auc", "precision"):
@@ -119,6 +129,209 @@ def test_saved_boxes_score_the_same_again(source, protocol):
     if protocol == "vot":
         marks = Path("saved", f"{source}.txt").read_text().splitlines()
         assert "".join(marks[:1] + marks[12:18]) == "1200001"
+
+
+def test_the_report_leads_with_the_owners_questions_and_says_how_it_was_made():
+    for name, last in (("Walk", 12), ("Run.2", 20)):
+        write_small_sequence(f"data/{name}")
+        write_results(f"other/{name}.txt", off_target(12, last))
+    found = scores("data", "--tracker", "struck", "--results", "other", "--device", "cpu")
+    text = " ".join(Page().text.split())
+    assert re.search("box right on 100.0%.* wrong on 0.0%.* ms a frame.*success AUC", text)
+    for column in columns_of(found["trackers"].values()):
+        assert column.meaning in text
+        values = [row[column.key] for row in found["trackers"]["struck"]["sequences"].values()]
+        if column.total == "mean":
+            assert found["trackers"]["struck"][column.key] == pytest.approx(np.mean(values))
+    assert found["trackers"]["other"]["longest_wrong_seconds"] == pytest.approx(0.3)
+    ranking = re.search(r'(?s)id="ranking".*?</table>', Path("out/report.html").read_text())[0]
+    assert re.findall('"best">(.*?)<', ranking) == ["100.0%", "100.0%", "0.0%", "0.00"]
+    for fact in ("--results other --device cpu", "struck: all on the CPU", time.strftime("%Y-")):
+        assert fact in text
+    assert found["about"]["machine"] in text
+
+
+def test_model_labelled_frames_are_counted_in_the_report_also_after_convert():
+    rows = [
+        [*label_row(1.7e9 + index / 10, "1", box), "model-labelled" * bool(index % 10)]
+        for index, box in enumerate(SMALL_TRUTH)
+    ]
+    Path("run.labels.csv").write_text(csv_text([[*LABEL_COLUMNS, "origin"], *rows]))
+    struck("convert", write_bag("run", camera()), "copy")
+    scores("run", "copy")
+    assert "54 of the labels are model-labelled" in Page().text
+
+
+def test_results_with_no_id_are_scored_on_a_second_target():
+    write_bag("run", camera())
+    rows = [label_row(1.7e9 + n / 10, id, box) for n, box in enumerate(SMALL_TRUTH) for id in "12"]
+    Path("run.labels.csv").write_text(csv_text([LABEL_COLUMNS, *rows]))
+    Path("other").mkdir()
+    for name in ("other/run-1.csv", "other/run-2.csv", "one.csv"):
+        Path(name).write_text(csv_text([row[0], *row[2:]] for row in [LABEL_COLUMNS, *rows[::2]]))
+    for each in scores("run", "--results", "other", "--results", "one.csv")["trackers"].values():
+        assert each["sequences"]["run-2"]["precision"] == 1
+
+
+def test_otbs_later_starts_are_the_toolkits():
+    write_images(Path("Tiger1/img"), [IMAGES[0]] * 354)
+    Path("Tiger1/groundtruth_rect.txt").write_text("50,50,30,24\n" * 354)
+    [tiger] = read_sequences(Path("Tiger1"))
+    assert (tiger.timeline.numbers[0] + 1, len(tiger.truth)) == (6, 349)
+    images = [6 + start.frame for start in starts_of(tiger, "tre", None)]
+    assert (images[:3], images[-1], len(images)) == ([6, 32, 47], 331, 20)
+    assert "1.000" in struck("eval", "Tiger1", "--results", "Tiger1/groundtruth_rect.txt")
+
+    Path("Tiger1").rename("Coke")
+    for number, first in enumerate((0, 100, 334), 1):  # Another toolkit's starts.
+        write_results(f"other/Coke.{number}.txt", np.tile([49, 49, 30, 24], (354 - first, 1)))
+    found = scores("Coke", "--protocol", "tre", "--runs", 3, "--results", "other")
+    assert found["trackers"]["other"]["precision"] == 1
+    assert "start on other frames" in found["warnings"][0]
+
+
+def test_runs_that_a_protocol_cannot_make_are_refused():
+    command = "eval", write_small_sequence("Walk"), "--runs"
+    assert "sre has 12" in struck(*command, 13, "--protocol", "sre", exit_code=1)
+    assert "ope makes one run" in struck(*command, 2, exit_code=1)
+
+
+OWN_TRACKERS = """
+import os, time, warnings
+
+class Still:
+    def init(self, frame, box):
+        self.box = box
+        with open("processes.txt", "a") as file:
+            print(os.getpid(), file=file)
+
+    def update(self, frame):
+        frame[:] = 0
+        return self.box
+
+class Timid(Still):
+    def update(self, frame):
+        warnings.warn("a library's warning")
+        os.write(2, b"a decoder's warning")
+        return False, (0, 0, 0, 0)
+
+class Faulty(Still):
+    def update(self, frame):
+        return 1 / 0
+
+class Stuck(Still):
+    def update(self, frame):
+        time.sleep(600)
+"""
+
+
+@pytest.fixture
+def own_trackers(monkeypatch):
+    Path("mine.py").write_text(OWN_TRACKERS)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    sys.modules.pop("mine", None)
+
+
+def processes():
+    file = Path("processes.txt")
+    return set(map(int, file.read_text().split())) if file.exists() else set()
+
+
+def test_users_classes_share_one_decoding_of_a_bag_with_our_trackers(own_trackers, monkeypatch):
+    decoded, decode = [], messages.decode_raw
+    monkeypatch.setattr(messages, "decode_raw", lambda m: decoded.append(1) or decode(m))
+    names = "mine:Still", "mine:Timid", "struck"
+    command = "eval", write_labelled_bag("run"), "--jobs", 1, "--threads", 1
+    struck(*command, *(f"--tracker={name}" for name in names))
+    assert len(decoded) == 1 + len(IMAGES)  # The first frame is also tried before any run.
+    found = scores("run", *(f"--tracker={name}" for name in names))
+    assert "1 of them from the cache" in found["effort"]
+    still, timid, ours = (found["trackers"][name] for name in names)
+    assert max(still["success_auc"], timid["success_auc"]) < 0.7 < ours["success_auc"]
+    assert (still["lost_share"], timid["lost_share"]) == pytest.approx((0, 29 / 30))
+
+
+def test_a_peer_that_fails_is_named_with_its_sequence(own_trackers):
+    command = "eval", write_small_sequence("Walk"), "--tracker"
+    fault = struck(*command, "mine:Faulty", exit_code=1)
+    assert re.search("Walk: mine:Faulty on frame 1: .*ZeroDivisionError", fault)
+    assert "cannot import Gone from mine" in struck(*command, "mine:Gone", exit_code=1)
+    assert "no method called init" in struck(*command, "builtins:dict", exit_code=1)
+    assert "--peer-weights" in struck(*command, "nano", exit_code=1)
+    if hasattr(cv2, "TrackerCSRT"):
+        fault = struck(*command, "csrt", "--box", "2,5,150,2", exit_code=1)
+        assert re.search(r"Walk: csrt on frame \d+: it could not .* box 2,5,150,2", fault)
+
+
+@pytest.mark.needs("onnx", "onnxruntime")
+def test_a_file_that_is_not_a_peers_weights_is_named():
+    Path("vit.onnx").write_text("junk")
+    command = "eval", write_small_sequence("Walk"), "--tracker", "vit", "--peer-weights", "."
+    assert "vit.onnx as an ONNX model" in struck(*command, exit_code=1)
+
+
+@pytest.mark.needs("onnx", "onnxruntime")
+@pytest.mark.parametrize("name", ["nano", "vit"])
+def test_the_network_peers_track(name):
+    if "STRUCK_PEERS" not in os.environ:
+        pytest.skip("set STRUCK_PEERS to a folder with NanoTrack's and VitTrack's weights")
+    weights = "--peer-weights", os.environ["STRUCK_PEERS"]
+    found = scores(write_small_sequence("Walk"), "--tracker", name, *weights)["trackers"][name]
+    assert found["right_share"] == 1
+
+
+def test_trackers_on_a_gpu_all_run_in_one_process(own_trackers, monkeypatch):
+    monkeypatch.setattr(TrackerSpec, "placement", lambda _: Placement("cuda:0", "on cuda:0"))
+    method = "--protocol", "sre", "--runs", 4, "--jobs", 2
+    struck("eval", write_small_sequence("Walk"), "--tracker", "mine:Still", *method)
+    assert processes() == {os.getpid()}
+
+
+def test_other_libraries_warnings_stay_off_the_terminal(own_trackers):
+    picture = write_small_sequence("歩く") / "img" / "5.png"
+    data = picture.read_bytes()  # libpng warns of a text chunk with a wrong checksum.
+    picture.write_bytes(data[:33] + b"\0\0\0\1tEXta\0\0\0\0" + data[33:])
+    write_results("他.txt", SMALL_TRUTH)  # matplotlib's font lacks this name's letter.
+    arguments = "歩く", "--tracker=mine:Timid", "--results=他.txt", "--output=out", "--no-cache"
+    command = sys.executable, "-m", "struck_ros", "eval", *arguments, "--threads=1"
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    assert (
+        printed == "1 runs on 1 thread(s) each, 0 of them from the cache\nWrote out/report.html\n"
+    )
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120  # A guard against hanging.
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_the_workers_of_a_killed_evaluation_exit(own_trackers):
+    def is_running(id):
+        with suppress(OSError):
+            return Path(f"/proc/{id}/stat").read_text().rpartition(") ")[2][0] != "Z"
+
+    arguments = "--tracker=mine:Stuck", "--protocol=sre", "--runs=2", "--jobs=2"
+    command = sys.executable, "-m", "struck_ros", "eval", write_small_sequence("Walk"), *arguments
+    with subprocess.Popen(command) as process:
+        try:
+            wait_until(lambda: len(processes()) == 2)
+        finally:
+            process.kill()
+    wait_until(lambda: not any(map(is_running, processes())))
+
+
+def test_the_next_run_clears_a_killed_ones_drafts_but_not_a_living_ones():
+    code = "from struck_ros.files import *\nwith whole_file(Path('big'), False) as draft:\n"
+    code += "    draft.write_text('half'); os.kill(os.getpid(), 9)"
+    with drafts_in(Path()) as living:
+        (living / "half").touch()
+        subprocess.run([sys.executable, "-c", code])
+        assert len(list(Path().glob(".struck-*/*"))) == 2
+        struck("convert", write_small_sequence("Walk"), "run")
+        assert [each.resolve() for each in Path().glob(".struck-*")] == [living.resolve()]
 
 
 def test_results_that_do_not_fit_are_named():

@@ -10,7 +10,7 @@ from samples import IMAGES, in_an_empty_folder, struck, write_images  # noqa: F4
 from struck_ros.evaluation.metrics import precision_curve, success_curve
 from struck_ros.evaluation.protocols import one_pass
 from struck_ros.evaluation.result_files import ResultFiles, run_file
-from struck_ros.evaluation.runs import run_with_restarts
+from struck_ros.evaluation.runs import WithRestarts
 from struck_ros.evaluation.scores import score_runs
 from struck_ros.geometry import Box
 from struck_ros.sources.labels.datasets import find_items
@@ -119,7 +119,10 @@ def test_vots_accuracy_and_failures(monkeypatch):
         np.savetxt(folder / "occlusion.tag", np.zeros(frames))
         sequence = read_ground_truth_folder(folder)
         idle = Idle(lambda box: Estimate(Box(*box), 1.0, State.TRACKING))
-        scored.append((sequence, [run_with_restarts(idle, sequence)]))
+        builder = WithRestarts(idle, sequence)
+        for frame in sequence.frames:
+            builder.feed(frame)
+        scored.append((sequence, [builder.run()]))
     Path("vot/list.txt").write_text("slow\nfast")
     experiment = ExperimentVOT("vot", experiments="supervised")
     experiment.run(Idle(lambda box: box))

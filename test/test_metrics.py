@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -8,6 +6,9 @@ from struck_ros.evaluation.protocols import later_starts, shifted_starts
 from struck_ros.evaluation.runs import Run
 from struck_ros.evaluation.scores import score_runs
 from struck_ros.geometry import overlap
+from struck_ros.report.page import frame_kinds
+from struck_ros.sources.labels.sequence import LabelledSequence
+from struck_ros.sources.readers.footage import Timeline
 
 
 def test_overlap_equals_counting_pixels():
@@ -26,18 +27,39 @@ def test_scores_by_hand():
     assert precision_curve(boxes, truth)[20] == pytest.approx(2 / 3)
 
 
+def sequence_of(truth):
+    """Frames a tenth of a second apart, each with a box or marked as absent."""
+    times = np.arange(len(truth)) / 10
+    timeline = Timeline(np.arange(len(truth)), times, times, times)
+    return LabelledSequence("made", None, timeline, truth, np.ones(len(truth), bool))
+
+
 def score(runs_by_sequence):
-    sequence = SimpleNamespace(labelled=np.True_, present=np.True_)
-    found = score_runs([(sequence, runs) for runs in runs_by_sequence])
+    found = score_runs([(sequence_of(runs[-1].truth), runs) for runs in runs_by_sequence])
     return found["success_auc"], found["precision"], found["ms_per_frame"]
 
 
-def test_each_target_weighs_the_same_and_each_frames_time():
+def test_each_sequence_weighs_the_same_and_within_it_each_frame():
     box = np.array([[0.0, 0, 10, 10]])
     short = Run(box.repeat(2, 0), box.repeat(2, 0), 9.0, np.array([0.010]))
     long = Run(box.repeat(10, 0) + 100, box.repeat(10, 0), 9.0, np.zeros(9))
-    assert score([[short], [long]]) == pytest.approx((10 / 21, 0.5, 1.0))
+    assert score([[short], [long]]) == pytest.approx((10 / 21, 0.5, 5.0))
     assert score([[short, long]]) == pytest.approx((20 / 21 / 6, 1 / 6, 1.0))
+
+
+def test_only_published_boxes_are_right_or_confidently_wrong():
+    truth = np.array([[0, 0, 60, 60]] * 6 + [[np.nan] * 4] * 4)
+    boxes = np.array([[x, 0, 60, 60] for x in (0, 0, 30, 99, 99, 99, 0, 0, 0, 0)])
+    confidence = np.array([1, 0.4, 0.9, 0.5, 0.9, 0.9, 0.9, 0.1, 0.9, 0.1])
+    states = np.array(["tracking"] * 3 + ["lost"] + ["tracking"] * 6)
+    mixed = sequence_of(truth), [Run(boxes, truth, 0.0, np.empty(0), confidence, states)]
+    perfect = sequence_of(truth[:2]), [Run(truth[:2], truth[:2], 0.0, np.empty(0))]
+    keys = "right_share", "answered_share", "wrong_share", "longest_wrong_seconds"
+    assert [score_runs([mixed])[key] for key in keys] == pytest.approx([1 / 6, 2 / 6, 0.4, 0.3])
+    both = score_runs([mixed, perfect])
+    assert [both[key] for key in keys] == pytest.approx([7 / 12, 8 / 12, 0.2, 0.3])
+    expected = "right unsure loose lost wrong wrong wrong absent wrong absent"
+    assert " ".join(frame_kinds(mixed[0], mixed[1][0])) == expected
 
 
 def test_later_starts_skip_absent_targets_and_leave_twenty_frames():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -12,14 +13,14 @@ import numpy as np
 from struck_ros.benchmarks import drills, loads
 from struck_ros.cli.common import print_table, tracker_options, trackers_option, with_progress
 from struck_ros.evaluation.metrics import success_auc
+from struck_ros.evaluation.peers import CSRT
 from struck_ros.evaluation.runs import run_tracker
-from struck_ros.evaluation.trackers import CSRT, NAMES, USUAL_NAMES, AnyTracker, TrackerSpec
+from struck_ros.evaluation.trackers import USUAL_NAMES, AnyTracker, TrackerSpec, known_tracker
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
 from struck_ros.sources.scene import Scene
 from struck_ros.targets.loop import PHASES
 from struck_ros.targets.tracker import Tracker
-from struck_ros.trackers.presets import known_name
 
 Trackers = Mapping[str, AnyTracker]
 
@@ -52,10 +53,15 @@ _PARTS = "speed", "drills", "load"
 )
 @tracker_options("tracker")
 def bench(
-    trackers: tuple[str, ...], parts: tuple[str, ...], frames: int, soak: int | None, **options: Any
+    trackers: tuple[str, ...],
+    peer_weights: tuple[Path, ...],
+    parts: tuple[str, ...],
+    frames: int,
+    soak: int | None,
+    **options: Any,
 ) -> None:
     """Measure trackers on generated scenes: speed, basic skills, and cost under load."""
-    trackers_by_name = _available([known_name(name, NAMES) for name in trackers], options)
+    trackers_by_name = _available([known_tracker(name) for name in trackers], peer_weights, options)
     if "speed" in parts:
         cases = with_progress(_CASES, "Timing", len(_CASES))
         scenes = (Scene(size, box, frames, hides=False) for size, box in cases)
@@ -116,12 +122,16 @@ def _load(trackers_by_name: Trackers, soak: int | None) -> Iterator[list[str]]:
         yield [name, *(f"{each:.1f}" for each in found)]
 
 
-def _available(names: list[str], options: dict[str, Any]) -> dict[str, AnyTracker]:
+def _available(
+    names: list[str], peer_weights: tuple[Path, ...], options: dict[str, Any]
+) -> dict[str, AnyTracker]:
     """The trackers whose libraries and weights are here; the others are named, with the reason."""
     trackers_by_name = {}
     for name in names:
         try:
-            made = trackers_by_name[name] = TrackerSpec(TrackerOptions(name, **options)).create()
+            made = trackers_by_name[name] = TrackerSpec(
+                TrackerOptions(name, **options), None, peer_weights
+            ).create()
         except (ImportError, OSError) as error:
             click.echo(f"Not timing {name}: {error}", err=True)
         else:

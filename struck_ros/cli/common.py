@@ -59,14 +59,23 @@ def tracker_options(*without: str) -> Callable[[Command], Command]:
 
 
 def trackers_option(default: tuple[str, ...]) -> Callable[[Command], Command]:
-    return click.option(
+    """Give a command --tracker, which may be given several times, and --peer-weights."""
+    names = click.option(
         "--tracker",
         "trackers",
         multiple=True,
         default=default,
         show_default=True,
-        help=f"{', '.join(USUAL_NAMES)} or a paper's variant; may be given several times.",
+        help=f"{', '.join(USUAL_NAMES)}, nano, vit, a paper's variant, or your own as "
+        "module:Class; may be given several times.",
     )
+    weights = click.option(
+        "--peer-weights",
+        multiple=True,
+        type=click.Path(exists=True, resolve_path=True, path_type=Path),
+        help="A folder or file with the ONNX weights of nano or vit; may be given several times.",
+    )
+    return lambda command: names(weights(command))
 
 
 def with_progress(items: Iterable[Item], label: str, total: int | None) -> Iterable[Item]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict
 from functools import partial
 from itertools import chain
@@ -25,6 +26,7 @@ from struck_ros.cli.common import (
 from struck_ros.cli.evaluating import (
     Starts,
     items_in,
+    library_output_hidden,
     new_pool,
     print_warnings,
     raise_if_skipped,
@@ -33,22 +35,28 @@ from struck_ros.cli.evaluating import (
 )
 from struck_ros.errors import USER_ERRORS
 from struck_ros.evaluation.pool import Pool
-from struck_ros.evaluation.protocols import PROTOCOLS, VOT
+from struck_ros.evaluation.protocols import PROTOCOLS, VOT, check_runs, starts_of
 from struck_ros.evaluation.result_files import ResultFiles
 from struck_ros.evaluation.scores import Evaluation, Scores, columns_of
-from struck_ros.evaluation.trackers import NAMES, TrackerSpec
+from struck_ros.evaluation.trackers import TrackerSpec, known_tracker
 from struck_ros.files import refuse_existing, write_all
 from struck_ros.geometry import as_box
 from struck_ros.options import TrackerOptions
-from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, score_files
+from struck_ros.report.saving import PAGE, SCORES, TABLE, box_files, circumstances, score_files
 from struck_ros.sources.labels.datasets import Selection
 from struck_ros.sources.readers.footage import Stretch
 from struck_ros.sources.readers.opening import source_base
 from struck_ros.sources.scene.absences import with_absences
-from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
+from struck_ros.trackers.presets import DEFAULT_TRACKER
 
 
-@click.command("eval")
+class _Command(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        context.meta["command"] = shlex.join(["struck", "eval", *arguments])  # For the report.
+        return super().parse_args(context, arguments)
+
+
+@click.command("eval", cls=_Command)
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=PATH)
 @trackers_option((DEFAULT_TRACKER,))
 @click.option(
@@ -81,9 +89,11 @@ from struck_ros.trackers.presets import DEFAULT_TRACKER, known_name
 )
 @overwrite_option
 @tracker_options("tracker")
+@library_output_hidden()
 def evaluate(
     datasets: tuple[Path, ...],
     trackers: tuple[str, ...],
+    peer_weights: tuple[Path, ...],
     results: tuple[str, ...],
     labels: str,
     box: str | None,
@@ -103,28 +113,30 @@ def evaluate(
     """Score trackers on bags, videos and benchmark sequences, or on folders of them."""
     context = click.get_current_context()
     is_named = context.get_parameter_source("trackers") is not ParameterSource.DEFAULT
-    names = list(dict.fromkeys(known_name(n, NAMES) for n in trackers if is_named or not results))
+    names = list(dict.fromkeys(known_tracker(n) for n in trackers if is_named or not results))
+    check_runs([protocol], runs)
     items = items_in(datasets)
     selection = _selection(len(items), topic, Stretch(start, end), labels, box)
     others = _other_trackers(results, names, len(items) == 1)
     if output:
         for name in (PAGE, SCORES, TABLE, *names):
             refuse_existing(output / name, overwrite)
-    specs = [TrackerSpec(TrackerOptions(name, **options)) for name in names]
-    for spec in () if cluster else specs:
-        spec.create()  # A missing library is one error, and weights are fetched once.
+    specs = [TrackerSpec(TrackerOptions(name, **options), None, peer_weights) for name in names]
+    # Before any reading, so that a missing library is one error and weights are fetched once.
+    placements = None if cluster else [spec.placement() for spec in specs]
     pool = new_pool(jobs, cache, cluster)
 
     chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box, "absences": absences}
     chosen |= {key: value for key, value in asdict(selection.stretch).items() if 0 < value < inf}
     evaluation = Evaluation({"protocol": protocol, "options": options | chosen})
+    evaluation.method["about"] = circumstances(context.meta["command"])
     read_sequences(evaluation, items, selection, pool)
     if absences:
         _stage_absences(evaluation)
-    starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
+    starts = {each.name: starts_of(each, protocol, runs) for each in evaluation.sequences}
     evaluation.runs = {name: {} for name in (*names, *others)}
     _read_results(evaluation, others, starts, protocol == VOT)
-    run_trackers(evaluation, specs, starts, pool, protocol == VOT, jobs)
+    run_trackers(evaluation, specs, starts, pool, protocol == VOT, jobs, placements)
     print_warnings(evaluation)
     if evaluation.sequences:
         _print(summary := evaluation.summary())
@@ -190,6 +202,8 @@ def _print(summary: dict[str, Any]) -> None:
     means = [row(total, name, figures) for name, figures in trackers.items()]
     table = [*rows, [], *means] if len(sequences) > 1 else rows
     print_table(["sequence", "tracker"], [each.heading for each in columns], table)
+    if by_model := sum(each["model_labelled"] for each in summary["labels"].values()):
+        click.echo(f"{by_model} of the labels are model-labelled.", err=True)
 
 
 def _save(

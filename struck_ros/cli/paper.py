@@ -17,7 +17,7 @@ from struck_ros.cli.evaluating import (
     read_sequences,
     run_trackers,
 )
-from struck_ros.evaluation.protocols import PROTOCOLS
+from struck_ros.evaluation.protocols import check_runs, starts_of
 from struck_ros.evaluation.scores import Evaluation
 from struck_ros.evaluation.trackers import TrackerSpec
 from struck_ros.files import refuse_existing, whole_file
@@ -63,12 +63,13 @@ def paper(
     if not datasets:
         raise click.UsageError(f"{experiment} needs a DATASET, such as a folder of OTB sequences")
     table, evaluation, pool = tables.TABLES[experiment], Evaluation({}), new_pool()
+    check_runs(protocols or table.protocols, runs)
     read_sequences(evaluation, items_in(datasets), Selection(), pool)
     raise_if_skipped(evaluation)  # before hours of runs that would give no table
     specs, summaries = [TrackerSpec(TrackerOptions(name, **options)) for name in table.trackers], {}
     for protocol in protocols or table.protocols:
         evaluation.runs = {name: {} for name in table.trackers}
-        starts = {each.name: PROTOCOLS[protocol](each.truth, runs) for each in evaluation.sequences}
+        starts = {each.name: starts_of(each, protocol, runs) for each in evaluation.sequences}
         run_trackers(evaluation, specs, starts, pool)
         raise_if_skipped(evaluation)
         summaries[protocol] = evaluation.summary()

@@ -5,23 +5,28 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from struck_ros.evaluation.pool import CallResult, Pool
+from struck_ros.errors import cause
+from struck_ros.evaluation.peers import is_users_class
+from struck_ros.evaluation.pool import CALL_ERRORS, CallResult, Pool
 from struck_ros.evaluation.protocols import Start
-from struck_ros.evaluation.runs import Run, run_tracker, run_with_restarts, scored_truth
+from struck_ros.evaluation.runs import OnePass, Run, WithRestarts, scored_truth
 from struck_ros.evaluation.trackers import AnyTracker, TrackerSpec
 from struck_ros.files import file_versions
 from struck_ros.ops.threads import limit_threads
 from struck_ros.sources.bags.finding import METADATA, find_bag, is_bag
+from struck_ros.sources.bags.images import BagImages
 from struck_ros.sources.labels.datasets import Selection, label_file, read_item
 from struck_ros.sources.labels.sequence import LabelledSequence
 
@@ -88,25 +93,57 @@ def run_jobs(
     contents = cache(_content)
 
     def depends_on(job: Job) -> object:
+        if is_users_class(job.spec.name):
+            return None  # There is no telling when its code has changed.
         return job.spec.identity(), threads, contents(job.sequence), job.start, job.restarts
 
+    def batch_key(job: Job) -> Hashable:
+        """The trackers that make the same run on a bag share one reading of its images."""
+        is_bag = isinstance(job.sequence.frames, BagImages)
+        return (job.sequence, job.start, job.restarts) if is_bag else object()
+
     pool = Pool(processes, threads, cache_folder, cluster)
-    return pool.map(partial(_run, threads), jobs, depends_on)
+    return pool.map_batches(partial(_run_together, threads), jobs, depends_on, batch_key)
 
 
-def _run(threads: int, job: Job) -> Run:
+def _run_together(threads: int, jobs: list[Job]) -> list[Run | Exception]:
+    """Decode each frame once, and give it to each job's tracker in turn."""
     limit_threads(threads)
-    tracker, sequence = _tracker(job.spec), job.sequence.since(job.start.frame)
-    if job.restarts:
-        return run_with_restarts(tracker, sequence)
-    run = run_tracker(tracker, sequence.frames_by_row(), sequence.truth, job.start.box)
-    return run._replace(truth=np.where(np.isnan(run.boxes), np.nan, scored_truth(sequence)))
+    _, whole, start, restarts = jobs[0]
+    sequence = whole.since(start.frame)
+    builders = [
+        WithRestarts(tracker, sequence) if restarts else OnePass(tracker, sequence.truth, start.box)
+        for tracker in _trackers([job.spec for job in jobs])
+    ]
+    faults: dict[int, Exception] = {}
+    scored = scored_truth(sequence)
+    for row, frame in enumerate(sequence.frames_by_row()):
+        if frame is None:
+            scored[row] = np.nan
+        for index, (job, builder) in enumerate(zip(jobs, builders, strict=True)):
+            may_draw_on_it = frame is not None and is_users_class(job.spec.name)
+            try:
+                if index not in faults:
+                    builder.feed(deepcopy(frame) if may_draw_on_it else frame)
+            except CALL_ERRORS as error:
+                number = sequence.timeline.numbers[row]
+                faults[index] = ValueError(f"{job.spec.name} on frame {number}: {cause(error)}")
+        if len(faults) == len(jobs):
+            break
+    truth = sequence.truth if restarts else scored
+    return [faults.get(i) or each.run()._replace(truth=truth) for i, each in enumerate(builders)]
 
 
-def _tracker(spec: TrackerSpec) -> AnyTracker:
-    if getattr(_last_used, "identity", None) != (identity := spec.identity()):
-        _last_used.tracker, _last_used.identity = spec.create(), identity
-    return _last_used.tracker
+def _trackers(specs: list[TrackerSpec]) -> list[AnyTracker]:
+    """Create these trackers, or reuse them if the last call had them too."""
+    keys = [(cv2.getNumThreads(), repr(spec.identity())) for spec in specs]
+    before = getattr(_last_used, "trackers", {})
+    kept = _last_used.trackers = {key: before[key] for key in keys if key in before}
+    del before  # The others are freed before any is created.
+    for key, spec in zip(keys, specs, strict=True):
+        if key not in kept or is_users_class(spec.name):
+            kept[key] = spec.create()
+    return [kept[key] for key in keys]
 
 
 def _content(sequence: LabelledSequence) -> object:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import os
 import pickle
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +23,8 @@ import joblib
 from struck_ros.errors import USER_ERRORS, cause
 from struck_ros.evaluation.trackers import code_digest
 from struck_ros.files import whole_file
+
+CALL_ERRORS = (*USER_ERRORS, cv2.error)  # These end one call, and the others go on.
 
 # The trackers' own code is in their identities, so a change to it does not run OpenCV's again.
 _READING_AND_SCORING = "sources/**/*.py", "evaluation/*.py", "geometry.py", "ops/crop.py"
@@ -41,7 +47,7 @@ class Pool:
     processes: int
     threads: int = 1  # per process
     cache_folder: Path | None = None
-    cluster: str = ""  # a Dask scheduler's address, which takes the file of the processes
+    cluster: str = ""  # A Dask scheduler's address. Its workers replace the processes.
 
     def map(
         self,
@@ -49,32 +55,55 @@ class Pool:
         items: Sequence[Any],
         depends_on: Callable[[Any], object] | None = None,
     ) -> Iterator[CallResult]:
-        """The results in order. One is reused while its `depends_on` has the same `repr`."""
+        """The results in order. One is reused while its `depends_on` has the same `repr`.
+
+        An item whose `depends_on` is None is never reused.
+        """
+        return self.map_batches(partial(_each, function), items, depends_on)
+
+    def map_batches(
+        self,
+        function: Callable[[list[Any]], list[Any]],
+        items: Sequence[Any],
+        depends_on: Callable[[Any], object] | None = None,
+        batch_key: Callable[[Any], Hashable] = lambda _: object(),
+    ) -> Iterator[CallResult]:
+        """As `map`, but items with the same `batch_key` go to one call, to share their work.
+
+        The function returns each item's value, or the error that it ended in. Items stay apart
+        if batches would leave processes idle.
+        """
         with self._backend() as machines:
             files = [self._cache_file(item, depends_on, machines) for item in items]
             ready = {
-                index: done for index, file in enumerate(files) if (done := _read_cached(file))
+                index: kept for index, file in enumerate(files) if (kept := _read_cached(file))
             }
+            missing = [index for index in range(len(items)) if index not in ready]
+            by_key = defaultdict(list)
+            for index in missing:
+                by_key[batch_key(items[index])].append(index)
+            is_enough = len(by_key) >= self.processes
             calls = [
-                joblib.delayed(_attempt)(function, item, index)
-                for index, item in enumerate(items)
-                if index not in ready
+                joblib.delayed(_attempt)(function, {index: items[index] for index in batch})
+                for batch in (by_key.values() if is_enough else ([index] for index in missing))
             ]
             workers = -1 if self.cluster else self.processes if len(calls) > 1 else 1
             parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
             finished = parallel(calls) if calls else iter(())
             for wanted in range(len(items)):
                 while wanted not in ready:
-                    index, ready[index] = next(finished)
-                    _write_cached(files[index], ready[index])
+                    for index, done in next(finished).items():
+                        ready[index] = done
+                        _write_cached(files[index], done)
                 yield ready.pop(wanted)
-            next(finished, None)  # lets joblib tidy up
+            next(finished, None)  # This lets joblib tidy up.
 
     @contextmanager
     def _backend(self) -> Iterator[object]:
         """Gives what a result's boxes and times depend on beyond this process."""
         if not self.cluster:
-            with joblib.parallel_config("loky", inner_max_num_threads=self.threads):
+            watch = {"initializer": _exit_with_parent, "initargs": (os.getpid(),)}
+            with joblib.parallel_config("loky", inner_max_num_threads=self.threads, **watch):
                 yield None
             return
         try:
@@ -94,8 +123,10 @@ class Pool:
     ) -> Path | None:
         if self.cache_folder and depends_on:
             with suppress(*USER_ERRORS):  # The call itself will say what is wrong.
+                if (inputs := depends_on(item)) is None:
+                    return None
                 code = code_digest(*_READING_AND_SCORING)
-                key = repr((depends_on(item), code, machines)).encode(errors="replace")
+                key = repr((inputs, code, machines)).encode(errors="replace")
                 return self.cache_folder / f"{hashlib.sha256(key).hexdigest()}.pickle"
         return None
 
@@ -104,13 +135,35 @@ def _install() -> tuple[str, ...]:
     return code_digest(), cv2.__version__, version("numba")
 
 
-def _attempt(function: Callable[[Any], Any], item: Any, index: int) -> tuple[int, CallResult]:
+def _exit_with_parent(parent: int) -> None:
+    """End this worker when the command is killed, since it cannot tell its workers then."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _each(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    return list(map(function, items))
+
+
+def _attempt(
+    function: Callable[[list[Any]], list[Any]], items: dict[int, Any]
+) -> dict[int, CallResult]:
     with _collected_warnings() as warnings:
         try:
-            value = function(item)
-        except (*USER_ERRORS, cv2.error) as error:
-            return index, CallResult(None, fault=cause(error), warnings=tuple(warnings))
-    return index, CallResult(value, warnings=tuple(warnings))
+            values = function(list(items.values()))
+        except CALL_ERRORS as error:
+            values = [error] * len(items)
+    return {
+        index: CallResult(None, fault=cause(value), warnings=tuple(warnings))
+        if isinstance(value, Exception)
+        else CallResult(value, warnings=tuple(warnings))
+        for index, value in zip(items, values, strict=True)
+    }
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from struck_ros.geometry import Box
+from struck_ros.sources.labels.sequence import LabelledSequence
 
 VOT = "vot"
 
@@ -34,11 +35,13 @@ def one_pass(truth: np.ndarray, count: int | None = None) -> list[Start]:
 
 
 def later_starts(truth: np.ndarray, count: int | None = None) -> list[Start]:
-    """TRE: true boxes spread evenly over the frames that show the target."""
-    usable = truth[: max(len(truth) - _SHORTEST_RUN + 1, 1)]
-    present = np.flatnonzero(~np.isnan(usable).any(axis=1))
-    chosen = present[np.linspace(0, len(present) - 1, count or _STARTS).astype(int)]
-    return [Start(frame, Box(*truth[frame].tolist())) for frame in np.unique(chosen).tolist()]
+    """TRE: true boxes spread over the frames that have one, as OTB's toolkit spreads them."""
+    has_box = np.flatnonzero(~np.isnan(truth).any(axis=1))
+    usable = has_box[has_box <= max(len(truth) - _SHORTEST_RUN, has_box[0])]
+    gaps = (count or _STARTS) - 1
+    places = np.arange(gaps + 1) * len(usable) // max(gaps, 1)
+    chosen = np.unique(usable[places.clip(max=len(usable) - 1)])
+    return [Start(frame, Box(*truth[frame].tolist())) for frame in chosen.tolist()]
 
 
 def shifted_starts(truth: np.ndarray, count: int | None = None) -> list[Start]:
@@ -51,5 +54,23 @@ PROTOCOLS: dict[str, Callable[[np.ndarray, int | None], list[Start]]] = {
     "ope": one_pass,
     "tre": later_starts,
     "sre": shifted_starts,
-    VOT: one_pass,  # and again after each failure: see `runs.run_with_restarts`
+    VOT: one_pass,  # It also starts again after each failure: see `WithRestarts`.
 }
+
+
+def check_runs(protocols: Collection[str], count: int | None) -> None:
+    """Raise ValueError if these protocols cannot make this number of runs."""
+    if count and "sre" in protocols and count > len(_FIRST_BOX_ERRORS):
+        raise ValueError(
+            f"sre has {len(_FIRST_BOX_ERRORS)} first boxes, so --runs {count} is too many"
+        )
+    if count and count > 1 and not {"tre", "sre"} & set(protocols):
+        raise ValueError(f"{', '.join(protocols)} makes one run; --runs is for tre and sre")
+
+
+def starts_of(sequence: LabelledSequence, protocol: str, count: int | None) -> list[Start]:
+    """A sequence's starts. TRE leaves out the frames on which its benchmark forbids a start."""
+    truth, forbidden = sequence.truth, sequence.no_start
+    if protocol == "tre" and forbidden is not None and (sequence.present & ~forbidden).any():
+        truth = np.where(forbidden[:, None], np.nan, truth)
+    return PROTOCOLS[protocol](truth, count)

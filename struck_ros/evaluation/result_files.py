@@ -13,7 +13,7 @@ import numpy as np
 from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.runs import Restarts, Run, Timeliness, scored_truth, vot_overlap
 from struck_ros.geometry import Box
-from struck_ros.sources.bags.detections import TRUTH_TOPIC, read_detections
+from struck_ros.sources.bags.detections import TRUTH_TOPIC, read_detections, with_status
 from struck_ros.sources.bags.finding import (
     BagFiles,
     Topic,
@@ -23,7 +23,7 @@ from struck_ros.sources.bags.finding import (
     named_kind,
 )
 from struck_ros.sources.bags.images import BagImages
-from struck_ros.sources.bags.message_types import DETECTIONS
+from struck_ros.sources.bags.message_types import DETECTIONS, DIAGNOSTICS
 from struck_ros.sources.bags.reading import list_topics
 from struck_ros.sources.labels.ground_truth import as_boxes, format_boxes, read_rows
 from struck_ros.sources.labels.recordings import (
@@ -76,7 +76,8 @@ class ResultFiles:
         runs = []
         for name, start in zip(run_names(sequence, len(starts)), starts, strict=True):
             file = self._path if self._is_single else self._find(name, sequence, restarts)
-            runs.append(_read_run(file, sequence.since(start.frame), restarts))
+            first = _own_start(file, sequence, start) if starts[-1].frame else start.frame
+            runs.append(_read_run(file, sequence.since(first), restarts))
         return runs
 
     def _find(self, name: str, sequence: LabelledSequence, restarts: bool) -> Path:
@@ -134,6 +135,20 @@ def _plain(name: str) -> str:
     return re.sub(r"[._]", "-", name.casefold())
 
 
+def _own_start(file: Path, sequence: LabelledSequence, start: Start) -> int:
+    """The frame on which a run of TRE began. Toolkits differ in that, and the file tells it."""
+    if is_bag(file) or is_stamped(file):
+        rows = None if is_bag(file) else rows_of_target(read_stamped(file), sequence, file)
+        frames = answered_frames(rows, sequence, file) if rows else np.array([start.frame])
+        first = int(frames[frames >= 0].min())
+    else:
+        first = max(len(sequence.truth) - len(read_rows(file, (1, 4, 8))), 0)
+    if first == start.frame or first >= len(sequence.truth) or not sequence.present[first]:
+        return start.frame
+    _log.warning("%s: some runs start on other frames than ours, and are scored so", file.parent)
+    return first
+
+
 def _read_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:
     is_by_stamp = is_bag(file) or is_stamped(file)
     if is_by_stamp and restarts:
@@ -165,6 +180,9 @@ def _stamped_run(file: Path, sequence: LabelledSequence) -> Run:
 
 def _line_by_line_run(file: Path, sequence: LabelledSequence, restarts: bool) -> Run:
     rows = read_rows(file, (1, 4, 8))
+    skipped = int(sequence.timeline.numbers[0])
+    if not restarts and skipped and len(rows) == skipped + len(sequence.truth):
+        rows = rows[skipped:]  # It starts on the recording's first frame, as some do on Tiger1.
     if len(rows) != len(sequence.truth):
         raise ValueError(f"{file} has {len(rows)} boxes for {len(sequence.truth)} frames")
     starts, failures = (
@@ -191,8 +209,13 @@ def recorded_run(path: Path, sequence: LabelledSequence) -> Run:
     """Give each frame the newest box that was out when the next frame came, so latency counts."""
     bag = find_bag(path)
     topics = list_topics(bag)
-    targets = read_detections(bag.files, _tracks_topic(bag, list(topics)))
+    tracks = _tracks_topic(bag, list(topics))
+    targets = read_detections(bag.files, tracks)
     rows, count = rows_of_target(targets, sequence, path), len(sequence.truth)
+    status = Topic(f"{tracks.name.rpartition('/')[0]}/status", DIAGNOSTICS)
+    if status in topics:
+        [id] = (id for id, each in targets.items() if each is rows)
+        rows = with_status(rows, id, bag.files, status)
     assert rows.logged is not None
     frames = answered_frames(rows, sequence, path)
     answers = np.flatnonzero(frames >= 0)
@@ -211,9 +234,8 @@ def recorded_run(path: Path, sequence: LabelledSequence) -> Run:
     shown = np.maximum.accumulate(newest)[:count]
     boxes, confidence, states = rows.taken(shown)
     timeliness = Timeliness(count - len(np.unique(frames[answers])), latencies.clip(min=0))
-    return Run(
-        boxes, scored_truth(sequence), 0.0, np.empty(0), confidence, states, None, timeliness
-    )
+    run = Run(boxes, scored_truth(sequence), 0.0, np.empty(0), confidence, timeliness=timeliness)
+    return run._replace(states=states) if status in topics else run
 
 
 def _tracks_topic(bag: BagFiles, topics: list[Topic]) -> Topic:

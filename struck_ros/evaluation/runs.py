@@ -13,7 +13,7 @@ from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 from struck_ros.sources.labels.polygons import corners_of, overlap_in_frame
 from struck_ros.sources.labels.sequence import LabelledSequence
-from struck_ros.trackers.confidence import State
+from struck_ros.trackers.confidence import LIKELY, State
 
 _PAUSE = 5  # frames from a failure to the next start
 _BURN_IN = 10  # frames from a start, which are too easy to count in the accuracy
@@ -53,28 +53,103 @@ class Run(NamedTuple):
             return np.zeros(len(self.boxes), bool)
         return self.states == State.LOST.value
 
+    def last_frames(self, count: int) -> Run:
+        """The run without the rows before its last `count`."""
+        rows = {name: getattr(self, name) for name in ("boxes", "truth", "confidence", "states")}
+        return self._replace(**{name: v[-count:] for name, v in rows.items() if v is not None})
+
+    @property
+    def published(self) -> np.ndarray:
+        """Whether the tracker stands by its box on each frame, as the node does when it sends it.
+
+        Without confidences, every box counts that is not called lost.
+        """
+        is_sure = ~self.lost if self.confidence is None else self.confidence > LIKELY
+        return is_sure & ~np.isnan(self.boxes[:, 0])
+
+
+class OnePass:
+    """Builds a run from frames that are fed to it in order. A frame that is broken is None.
+
+    As in OTB, the first frame counts as right even if `first_box` is off.
+    """
+
+    def __init__(self, tracker: AnyTracker, truth: np.ndarray, first_box: Box | None) -> None:
+        self._tracker, self._truth, self._first_box = tracker, truth, first_box or truth[0]
+        self._rows: list[tuple[Iterable[float], float, str]] = []
+        self._seconds: list[float] = []
+
+    def feed(self, frame: Frame | None) -> None:
+        if frame is None:
+            self._rows.append(([np.nan] * 4, np.nan, ""))
+            return
+        began = perf_counter()
+        if self._rows:
+            found = self._tracker.update(*frame)
+        else:
+            found = start(self._tracker, frame, self._first_box)
+        self._seconds.append(perf_counter() - began)
+        box = found.box if self._rows else self._truth[0]
+        self._rows.append((box, found.confidence, str(found.state)))
+
+    def run(self) -> Run:
+        boxes, confidence, states = map(np.array, zip(*self._rows, strict=True))
+        seconds = self._seconds[0], np.array(self._seconds[1:])
+        return Run(boxes, self._truth, *seconds, confidence, states)
+
+
+class WithRestarts:
+    """The same by VOT's protocol: a tracker that no longer touches the target is started again."""
+
+    def __init__(self, tracker: AnyTracker, sequence: LabelledSequence) -> None:
+        self._tracker, self._sequence, count = tracker, sequence, len(sequence.truth)
+        self._boxes, self._confidence = np.full((count, 4), np.nan), np.full(count, np.nan)
+        self._states = np.full(count, "", "U9")
+        self._restarts = Restarts([], [], np.full(count, np.nan))
+        self._start_seconds: list[float] = []
+        self._frame_seconds: list[float] = []
+        self._index = -1
+
+    def feed(self, frame: Frame | None) -> None:
+        index = self._index = self._index + 1
+        if frame is None:
+            return
+        (starts, failures, overlaps), truth = self._restarts, self._sequence.truth[index]
+        began = perf_counter()
+        if len(starts) > len(failures):
+            found = self._tracker.update(*frame)
+            self._frame_seconds.append(perf_counter() - began)
+            overlaps[index] = vot_overlap(self._sequence, index, found.box, frame.size)
+            if overlaps[index] == 0:
+                failures.append(index)
+        elif not np.isnan(truth[0]) and (index == 0 or index >= failures[-1] + _PAUSE):
+            try:
+                found = start(self._tracker, frame, truth)
+            except ValueError:  # The target is too small or out of view for now.
+                if index == 0:
+                    raise
+                return
+            self._start_seconds.append(perf_counter() - began)
+            starts.append(index)
+        else:
+            return
+        self._boxes[index], self._confidence[index] = found.box, found.confidence
+        self._states[index] = str(found.state)
+
+    def run(self) -> Run:
+        seconds = self._start_seconds[0], np.array(self._frame_seconds)
+        reported = self._confidence, self._states
+        return Run(self._boxes, self._sequence.truth, *seconds, *reported, self._restarts)
+
 
 def run_tracker(
-    tracker: AnyTracker,
-    frames: Iterable[Frame | None],
-    truth: np.ndarray,
-    first_box: Box | None = None,
+    tracker: AnyTracker, frames: Iterable[Frame], truth: np.ndarray, first_box: Box | None = None
 ) -> Run:
-    """Make one pass. As in OTB, the first frame counts as right even if `first_box` is off."""
-    boxes: list[Box | np.ndarray] = []
-    reported, seconds = [], []
-    for index, frame in enumerate(frames):
-        if frame is None:  # It is broken.
-            boxes.append(np.full(4, np.nan))
-            reported.append((np.nan, ""))
-            continue
-        began = perf_counter()
-        found = tracker.update(*frame) if index else start(tracker, frame, first_box or truth[0])
-        seconds.append(perf_counter() - began)
-        boxes.append(found.box if index else truth[0])
-        reported.append((found.confidence, str(found.state)))
-    confidence, states = map(np.array, zip(*reported, strict=True))
-    return Run(np.array(boxes), truth, seconds[0], np.array(seconds[1:]), confidence, states)
+    """Make one pass over the frames."""
+    builder = OnePass(tracker, truth, first_box)
+    for frame in frames:
+        builder.feed(frame)
+    return builder.run()
 
 
 def scored_truth(sequence: LabelledSequence) -> np.ndarray:
@@ -88,39 +163,6 @@ def scored_truth(sequence: LabelledSequence) -> np.ndarray:
 def pooled(runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
     """The boxes and the truth of all frames of the runs."""
     return np.concatenate([run.boxes for run in runs]), np.concatenate([run.truth for run in runs])
-
-
-def run_with_restarts(tracker: AnyTracker, sequence: LabelledSequence) -> Run:
-    """VOT's protocol: a tracker that no longer touches the target fails, and is started again."""
-    count, present = len(sequence.truth), sequence.present
-    boxes, confidence = np.full((count, 4), np.nan), np.full(count, np.nan)
-    states, restarts = np.full(count, "", "U9"), Restarts([], [], np.full(count, np.nan))
-    start_seconds, frame_seconds = [], []
-    for index, frame in enumerate(sequence.frames_by_row()):
-        if frame is None:
-            continue
-        began = perf_counter()
-        if len(restarts.starts) > len(restarts.failures):
-            found = tracker.update(*frame)
-            frame_seconds.append(perf_counter() - began)
-            size = frame.image.shape[1::-1]
-            restarts.overlaps[index] = vot_overlap(sequence, index, found.box, size)
-            if restarts.overlaps[index] == 0:
-                restarts.failures.append(index)
-        elif present[index] and (index == 0 or index >= restarts.failures[-1] + _PAUSE):
-            try:
-                found = start(tracker, frame, sequence.truth[index])
-            except ValueError:  # The target is too small or out of view for now.
-                if index == 0:
-                    raise
-                continue
-            start_seconds.append(perf_counter() - began)
-            restarts.starts.append(index)
-        else:
-            continue
-        boxes[index], confidence[index], states[index] = *found[:2], str(found.state)
-    seconds = start_seconds[0], np.array(frame_seconds)
-    return Run(boxes, sequence.truth, *seconds, confidence, states, restarts)
 
 
 def vot_overlap(sequence: LabelledSequence, index: int, box: Box, size: tuple[int, ...]) -> float:

@@ -1,4 +1,4 @@
-"""The trackers that can be scored: ours, and OpenCV's behind the same two calls."""
+"""The trackers that can be scored: ours, and the peers behind the same two calls."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
 import struck_ros
-from struck_ros.geometry import Box, as_box, trackable_part
-from struck_ros.ops.crop import to_bgr8
+from struck_ros.evaluation import peers
 from struck_ros.options import TrackerOptions
 from struck_ros.sources import Frame
 from struck_ros.sources.labels.stamped import FIRST_ID
@@ -24,13 +23,17 @@ from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.results import Estimate
 from struck_ros.targets.tracker import Tracker
 from struck_ros.trackers import presets
-from struck_ros.trackers.confidence import State
 from struck_ros.trackers.dense import TrackerSettings
 
-CSRT = "csrt"
-_OPENCV_CLASSES = {CSRT: "TrackerCSRT", "kcf": "TrackerKCF"}
-NAMES = (*presets.NAMES, *_OPENCV_CLASSES)
-USUAL_NAMES = (*presets.PRESETS, *_OPENCV_CLASSES)
+NAMES = (*presets.NAMES, *peers.NAMES)
+USUAL_NAMES = (*presets.PRESETS, *peers.OPENCV_CLASSES)
+
+
+class Placement(NamedTuple):
+    """Where a tracker runs on this machine."""
+
+    device: str  # "cpu" or "cuda:N".
+    description: str
 
 
 class AnyTracker(Protocol):
@@ -45,24 +48,42 @@ class AnyTracker(Protocol):
 class TrackerSpec:
     """A description of a tracker, from which any process can create it."""
 
-    options: TrackerOptions  # with one of NAMES as the tracker
-    settings: TrackerSettings | None = None  # in place of the named tracker's
+    options: TrackerOptions  # Its tracker is one of NAMES, or has the form module:Class.
+    settings: TrackerSettings | None = None  # In place of the named tracker's.
+    peer_weights: tuple[Path, ...] = ()  # The files or folders that hold nano's and vit's.
+
+    @property
+    def name(self) -> str:
+        return self.options.tracker
 
     def create(self) -> AnyTracker:
         """A tracker that is ready to be timed."""
-        if self.options.tracker in _OPENCV_CLASSES:
-            return OpenCvTracker(self.options.tracker)
+        if peers.is_peer(self.name):
+            return peers.PeerTracker(self.name, self.peer_weights)
         targets = MultiTracker(**asdict(self.options), settings=self.settings)
         targets.warm_up()
         return _StampedTracker(targets)
 
+    def placement(self) -> Placement:
+        """Create the tracker to see where it runs. A missing library or file shows here."""
+        tracker = self.create()
+        if isinstance(tracker, Tracker):
+            return Placement(str(tracker.targets.device), tracker.targets.placement)
+        is_known = not peers.is_users_class(self.name)
+        return Placement("cpu", "all on the CPU" if is_known else "wherever its own code chooses")
+
     def identity(self) -> tuple[object, ...]:
         """Equal for specs that give the same boxes in about the same time."""
         shared = platform.node(), cv2.__version__
-        if self.options.tracker in _OPENCV_CLASSES:
-            return self.options.tracker, *shared
+        if peers.is_peer(self.name):
+            return self.name, _digest(*peers.weights_files(self.name, self.peer_weights)), *shared
         weights = self.options.weights and _digest(Path(self.options.weights).expanduser())
-        return self, weights, code_digest(), version("numba"), *shared
+        return self.options, self.settings, weights, code_digest(), version("numba"), *shared
+
+
+def known_tracker(name: str) -> str:
+    """A tracker's name in its usual spelling. Raises ValueError with the choices if it is none."""
+    return name if peers.is_users_class(name) else presets.known_name(name, NAMES)
 
 
 @cache
@@ -91,33 +112,3 @@ class _StampedTracker(Tracker):
         self.targets.update(frame)
         self.targets.add(frame, box, FIRST_ID)
         return self._newest(self.targets.estimates.values())
-
-
-class OpenCvTracker:
-    """One of OpenCV's trackers. It keeps its last box when OpenCV reports a failure."""
-
-    def __init__(self, name: str) -> None:
-        if not hasattr(cv2, _OPENCV_CLASSES[name]):
-            raise ImportError(
-                f"{name} needs OpenCV's contrib build. Run: pip uninstall opencv-python && "
-                "pip install --force-reinstall --no-deps 'opencv-contrib-python<5'"
-            )
-        self._class = getattr(cv2, _OPENCV_CLASSES[name])
-
-    def init(self, frame: np.ndarray, box: Iterable[float]) -> Estimate:
-        self._box = trackable_part(as_box(box), *frame.shape[1::-1])
-        self._tracker = self._class.create()
-        self._tracker.init(_as_bgr8(frame), [round(value) for value in self._box])
-        return Estimate(self._box, 1.0, State.TRACKING)
-
-    def update(self, frame: np.ndarray, stamp: float | None = None) -> Estimate:
-        found, box = self._tracker.update(_as_bgr8(frame))
-        if not found:
-            return Estimate(self._box, 0.0, State.LOST)
-        self._box = Box(*map(float, box))
-        return Estimate(self._box, 1.0, State.TRACKING)
-
-
-def _as_bgr8(frame: np.ndarray) -> np.ndarray:
-    """As OpenCV's own readers would give it, with no needless copy inside the timing."""
-    return frame if frame.dtype == np.uint8 and frame.shape[2:] == (3,) else to_bgr8(frame)

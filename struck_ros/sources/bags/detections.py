@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from struck_ros.geometry import as_box
 from struck_ros.sources.bags.finding import Topic
 from struck_ros.sources.bags.reading import read_messages
 from struck_ros.sources.labels.stamped import FIRST_ID, MODEL_LABELLED, StampedBoxes, without_empty
@@ -42,12 +43,29 @@ def read_detections(files: list[Path], topic: Topic) -> dict[str, StampedBoxes]:
     for id, rows in found.items():
         table = np.tile([*[math.nan] * 4, 0.0, False], (len(times), 1))
         table[list(rows)] = list(rows.values())
-        boxes = without_empty(table[:, :4])
-        states = np.where(np.isnan(boxes[:, 0]), str(State.LOST), str(State.TRACKING))
+        # A target that has no box may be uncertain or lost, so the states are not known.
+        boxes, states = without_empty(table[:, :4]), np.full(len(times), "")
         targets[id] = StampedBoxes(
             stamps, boxes, table[:, 4], states, log_times, by_model=table[:, 5] > 0
         )
     return targets
+
+
+def with_status(rows: StampedBoxes, id: str, files: list[Path], topic: Topic) -> StampedBoxes:
+    """Add what the node's `~/status` tells of a target: its state, and its unpublished boxes."""
+    reports = {}
+    for _, message in read_messages(files, topic):
+        for entry in message.status if message else ():
+            if entry.name == f"target {id}":
+                reports[seconds(message.header.stamp)] = {kv.key: kv.value for kv in entry.values}
+    boxes, confidence, states = rows.boxes.copy(), rows.confidence.copy(), []
+    for index, stamp in enumerate(rows.stamps.tolist()):
+        report, is_published = reports.get(stamp, {}), not np.isnan(boxes[index, 0])
+        # The status leaves out a target that has been dropped.
+        states.append(report.get("state", "" if is_published else str(State.LOST)))
+        if not is_published and "box" in report:
+            boxes[index], confidence[index] = as_box(report["box"]), float(report["confidence"])
+    return rows._replace(boxes=boxes, confidence=confidence, states=np.array(states))
 
 
 def _score_and_origin(detection: Any) -> tuple[float, bool]:

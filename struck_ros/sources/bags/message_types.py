@@ -14,6 +14,7 @@ VIDEO_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
 FOXGLOVE_VIDEO = "foxglove_msgs/msg/CompressedVideo"
 FOXGLOVE_IMAGE = "foxglove_msgs/msg/CompressedImage"
 IMAGE_TYPES = IMAGE, COMPRESSED_IMAGE, VIDEO_PACKET, FOXGLOVE_VIDEO, FOXGLOVE_IMAGE
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"

@@ -106,7 +106,11 @@ def with_absences(sequences: Sequence[LabelledSequence], index: int) -> list[Lab
         frames = _Staged(files, sequence.frames, elsewhere, steps)
         labels = frames.timeline(), np.array(boxes), np.ones(len(steps), bool)
         made = LabelledSequence(f"{sequence.name}-{kind}", frames, *labels, attributes=(kind,))
-        staged.append(replace(made, origin=sequence.origin))
+        by_model = None
+        if sequence.by_model is not None:
+            rows = np.cumsum([step.advances for step in steps]) - 1
+            by_model = sequence.by_model[rows] & made.present
+        staged.append(replace(made, origin=sequence.origin, by_model=by_model))
     return staged
 
 
