@@ -163,6 +163,13 @@ def test_a_video_is_read_under_any_name(name):
     assert len(list(open_source(write_video("a.mp4").rename(name)))) == 30
 
 
+def test_a_video_whose_tags_are_not_utf8_is_read():
+    video = write_video("a.mkv")
+    assert b"Lavf" in (data := video.read_bytes())
+    video.write_bytes(data.replace(b"Lavf", b"caf\xe9"))
+    assert len(list(open_source(video))) == 30
+
+
 def test_track_follows_a_stream_until_ctrl_c_and_keeps_its_outputs(monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     data = write_video("walk.ts", IMAGES * 20).read_bytes()

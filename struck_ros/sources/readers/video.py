@@ -89,10 +89,8 @@ class Video(Footage):
                 _log.warning(text, self.name, read, stamp / SECOND, stated_end)
 
     def _open(self) -> Any:
-        import av
-
         # With the protocol named, no file name is taken for a URL.
-        return av.open(f"file:{self.files[0].resolve()}", metadata_errors="ignore")
+        return _open_container(f"file:{self.files[0].resolve()}")
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -132,10 +130,8 @@ class LiveVideo(Video):
         return re.sub(r"(?<=://).*@|\?.*", "", self.address)
 
     def _open(self) -> Any:
-        import av
-
         kind = "v4l2" if _WEBCAM.fullmatch(self.address) else None
-        return av.open(self.address, format=kind, timeout=_TIMEOUT, metadata_errors="ignore")
+        return _open_container(self.address, format=kind, timeout=_TIMEOUT)
 
 
 def is_live(address: str) -> bool:
@@ -156,6 +152,16 @@ def picture_pixels(picture: Any) -> np.ndarray:
     else:
         image = picture.to_ndarray(format="bgr24")
     return np.ascontiguousarray(_upright(image, picture))
+
+
+def _open_container(address: str, **options: Any) -> Any:
+    """Open a video whatever the encoding of its tags, such as a title in Latin-1."""
+    import av
+
+    try:
+        return av.open(address, **options | {"metadata_errors": "ignore"})
+    except TypeError:  # Newer PyAV has no such option, and never fails on a tag.
+        return av.open(address, **options)
 
 
 def _upright(image: np.ndarray, picture: Any) -> np.ndarray:
