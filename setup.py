@@ -73,8 +73,8 @@ setup(
         "console_scripts": [
             "struck = struck_ros.cli.main:main",
             "tracker_node = struck_ros.ros.node:main",
-            "bag_player = struck_ros.ros.player:main",
-            "demo_camera = struck_ros.ros.demo_camera:main",
+            "bag_player = struck_ros.playback.player:main",
+            "demo_camera = struck_ros.playback.demo_camera:main",
         ]
     },
 )

@@ -19,6 +19,8 @@ def describe(options: type) -> list[tuple[str, object, str]]:
 
 @dataclass(frozen=True)
 class TrackerOptions:
+    """The options that the library, the commands and the node all share."""
+
     # Spelt out, because the presets need numba and the launch files must import without it.
     tracker: str = option("struck", "Which tracker: struck, hybrid, fusion, or a paper's variant.")
     device: str = option("auto", "Where the array work runs: auto, cpu, cuda or cuda:N.")

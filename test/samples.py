@@ -36,6 +36,9 @@ SMALL_BOX = str(SMALL.box(0))
 SMALL_TRUTH = np.array([SMALL.box(index) for index in range(SMALL.length)])
 IMAGES = [frame.image for frame in SMALL]
 
+# What the docs of release 0.1.0 show.
+RELEASED = json.loads((Path(__file__).parent / "data" / "interface-0.1.0.json").read_text())
+
 EPOCH = 1_700_000_000 * 10**9
 TENTH = 10**8  # nanoseconds between the frames of `camera`
 

@@ -11,7 +11,9 @@ import pytest
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus
 from node_client import PATIENCE, SCENE, boxes, header, image, tiny_image, values
+from rclpy.expand_topic_name import expand_topic_name
 from rclpy.qos import qos_profile_sensor_data
+from samples import RELEASED
 from sensor_msgs.msg import CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
@@ -247,3 +249,17 @@ def test_generated_types_have_the_upstream_hash(client, kind, upstream):
     if not hasattr(listener, "topic_type_hash"):
         pytest.skip("this ROS release has no type hashes")
     assert str(listener.topic_type_hash) == f"RIHS01_{upstream}"
+
+
+def test_the_topics_and_services_of_release_0_1_0_exist(node):
+    tracker = "tracker", node.get_namespace()
+    queries = {
+        "in": node.get_subscriber_names_and_types_by_node,
+        "out": node.get_publisher_names_and_types_by_node,
+        "service": node.get_service_names_and_types_by_node,
+    }
+    for name, description in RELEASED["endpoints"].items():
+        way, kind = description.split()
+        kind = kind.replace("/", "/srv/" if way == "service" else "/msg/")
+        wanted = expand_topic_name(name, *tracker), [kind]
+        node.until(lambda way=way, wanted=wanted: wanted in queries[way](*tracker))

@@ -1,6 +1,5 @@
 """The real node, with cameras of every kind and in every kind of trouble."""
 
-import signal
 import subprocess
 import sys
 import time
@@ -126,28 +125,53 @@ def test_a_target_that_stays_lost_is_forgotten(node):
     assert not node.feed(SMALL.image(0)).detections
 
 
-def test_a_stalled_viewer_holds_up_no_boxes_and_pictures_are_capped(node):
-    node.follow(SMALL.image(0), SMALL.box(0))
-    place = "--ros-args", "-r", f"__ns:={node.get_namespace()}"
-    with subprocess.Popen(
-        [sys.executable, "-m", "struck_ros.benchmarks.node.viewer", *place]
-    ) as viewer:
-        try:
-            node.until(lambda: node.count_subscribers("tracker/overlay"))
-            node.listen(CompressedImage, "tracker/overlay/compressed")
-            node.until(lambda: node.feed(SMALL.image(0)) and node.heard["compressed"])
-            viewer.send_signal(signal.SIGSTOP)
-            node.forget()
-            began = time.monotonic()
-            for index in range(60):
-                assert fits(node.feed(SMALL.image(index)), SMALL.box(index))
-            node.until(lambda: node.feed(SMALL.image(index)) and node.heard["compressed"])
-            allowed = 15 * (time.monotonic() - began) + 3
-        finally:
-            viewer.send_signal(signal.SIGCONT)
-            viewer.terminate()
-    assert len(node.heard["compressed"]) <= allowed
+# The real node, in which the first picture's `publish` blocks, as it would on a full socket.
+# It blocks until the test closes its input, and it logs each picture.
+STALLING_NODE = """
+import select, sys
+from rclpy.publisher import Publisher
+from struck_ros.ros.node import main
+
+def publish(self, message, usual=Publisher.publish):
+    if self.topic_name.endswith("/overlay"):
+        print("stalled", flush=True)
+        print("released" if select.select([sys.stdin], [], [], 60)[0] else "gave up", flush=True)
+    usual(self, message)
+
+Publisher.publish = publish
+main()
+"""
+
+
+def test_a_stalled_viewer_holds_up_no_boxes_and_no_pictures_pile_up(client, tmp_path):
+    log = tmp_path / "pictures.txt"
+    command = [sys.executable, "-c", STALLING_NODE, "--ros-args", "-p", f"box:={SMALL.box(0)}"]
+    command += ["-r", f"__ns:={client.get_namespace()}", "-p", "camera_timeout:=1000"]
+    with log.open("w") as output:
+        client.processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output))
+    client.listen(Image, "tracker/overlay")
+    client.until(lambda: client.feed(SMALL.image(0)) and log.read_text())
+    for index in range(1, 30):
+        assert fits(client.feed(SMALL.image(index)), SMALL.box(index))
+        assert log.read_text() == "stalled\n"
+
+    stalled_until = client.header
+    client.processes[-1].stdin.close()
+    client.until(lambda: client.feed(SMALL.image(30)) and len(client.heard["overlay"]) > 1)
+    stamps = [Time.from_msg(each.header.stamp) for each in client.heard["overlay"]]
+    assert stamps[1] >= Time.from_msg(stalled_until.stamp)
+
+
+def test_pictures_are_capped_and_come_compressed(node):
+    assert not node.set(picture_rate=1.0)
+    node.listen(CompressedImage, "tracker/overlay/compressed")
+    began = time.monotonic()
+    node.until(lambda: node.feed(SMALL.image(0)) and node.heard["compressed"])
+    for index in range(60):
+        node.feed(SMALL.image(index))
+    assert len(node.heard["compressed"]) <= time.monotonic() - began + 3
     assert decode_compressed(node.heard["compressed"][-1].data).shape == BLACK.shape
+    assert not node.set(picture_rate=15.0)
 
 
 def test_a_best_effort_camera_that_was_there_first_and_loses_frames(client):

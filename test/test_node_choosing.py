@@ -1,14 +1,20 @@
 """The ways to give the real node a target: clicks, a detector, many boxes, and a file."""
 
 import math
+from queue import SimpleQueue
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import Point, PointStamped
-from node_client import SMALL, TINY, boxes, detection, fits, tiny_image
+from node_client import PATIENCE, SMALL, TINY, boxes, detection, fits, tiny_image
 from vision_msgs.msg import Detection2DArray
 
+from struck_ros import Box, MultiTracker
 from struck_ros.geometry import overlap
+from struck_ros.ros.inputs.requests import AddRequest
+from struck_ros.ros.priority import TrackingPriority
+from struck_ros.ros.worker import Worker
+from struck_ros.sources.readers.messages import decode
 
 ELSEWHERE = 220, 30, 50, 50
 
@@ -44,19 +50,37 @@ def test_a_rotated_box_is_taken_by_its_upright_bounds(node):
     np.testing.assert_allclose(boxes(node.feed(SMALL.image(0)))["1"], SMALL.box(0), atol=2)
 
 
-def test_frames_are_answered_while_twenty_targets_start(node):
-    def is_interleaved():
-        node.follow(tiny_image(0), TINY.box(0))
-        node.add({f"new {index}": (70 + 2 * index, 20, 30, 30) for index in range(20)})
-        counts = []
-        while 21 not in counts:
-            assert fits(node.feed(tiny_image(0)), TINY.box(0))
-            counts.append(len(node.states()))
-        node.reset()
-        return len(set(counts)) > 5
+def test_twenty_targets_start_at_once_and_the_first_is_still_followed(node):
+    node.follow(tiny_image(0), TINY.box(0))
+    node.add({f"new {index}": (70 + 2 * index, 20, 30, 30) for index in range(20)})
+    node.until(lambda: fits(node.feed(tiny_image(0)), TINY.box(0)) and len(node.states()) == 21)
 
-    # More than once, since the test's own process may be held up for as long as they take.
-    assert any(is_interleaved() for _ in range(5))
+
+def test_a_waiting_frame_is_tracked_between_any_two_starts():
+    class Camera:
+        """It has the next frame ready whenever a target has started."""
+
+        def wants_insights(self):
+            return False
+
+        def report(self, result, outcomes=()):
+            worker.receive(tiny_image(0))
+
+        def report_frame(self, frame, result, outcomes):
+            counts.put(len(result))
+
+        def fail(self, error):
+            counts.put(error)
+
+    counts, targets = SimpleQueue(), MultiTracker()
+    targets.add(decode(tiny_image(0)), TINY.box(0))
+    worker = Worker(targets, Camera(), TrackingPriority())
+    try:
+        worker.add([AddRequest("", Box(70 + 2 * index, 20, 30, 30)) for index in range(20)])
+        worker.receive(tiny_image(0))
+        assert all(counts.get(timeout=PATIENCE) == expected for expected in range(1, 22))
+    finally:
+        worker.stop()
 
 
 def test_a_late_detector_starts_chosen_classes_once_and_the_class_is_kept(node):

@@ -22,8 +22,8 @@ from samples import (  # noqa: F401
 )
 
 from struck_ros.evaluation.metrics import success_auc
+from struck_ros.playback.simulated_time import SimulatedTime
 from struck_ros.ros.launching import node_parameters, player_parameters
-from struck_ros.ros.simulated_time import SimulatedTime
 from struck_ros.sources.bags.detections import read_detections
 from struck_ros.sources.bags.finding import find_bag
 from struck_ros.sources.bags.reading import list_topics
@@ -37,7 +37,7 @@ PATIENCE = 180  # seconds; a guard against hanging, not a timing
 
 
 def start(module, **parameters):
-    command = [sys.executable, "-m", f"struck_ros.ros.{module}", "--ros-args"]
+    command = [sys.executable, "-m", f"struck_ros.{module}", "--ros-args"]
     command += ["-r", f"__ns:=/replay_{os.getpid()}", "-r", f"/clock:=/replay_{os.getpid()}/clock"]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={value}"]
@@ -46,11 +46,13 @@ def start(module, **parameters):
 
 def replay(bag, transport="raw", **parameters):
     """The player starts first, so it must wait for the node."""
-    with start("player", bag=bag, record="live", image_transport=transport, **parameters) as player:
+    with start(
+        "playback.player", bag=bag, record="live", image_transport=transport, **parameters
+    ) as player:
         try:
             assert "Waiting for tracker" in player.stderr.readline()
             options = {"use_sim_time": "true", "camera_timeout": 1000, "image_transport": transport}
-            with start("node", box=SMALL_BOX, **options) as node:
+            with start("ros.node", box=SMALL_BOX, **options) as node:
                 try:
                     assert player.wait(PATIENCE) == 0, player.stderr.read()
                 finally:
@@ -91,7 +93,7 @@ def test_a_bag_played_too_fast_keeps_its_first_frame_and_its_clock(transport):
 
 @needs_ros
 def test_the_player_names_a_bad_bag():
-    with start("player", bag="absent.mcap") as player:
+    with start("playback.player", bag="absent.mcap") as player:
         assert "absent.mcap does not exist" in player.communicate(timeout=PATIENCE)[1]
     assert player.returncode == 1
 

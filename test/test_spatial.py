@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from struck_ros.geometry import Box
-from struck_ros.spatial.depth import Ranger
+from struck_ros.spatial.depth import DepthEstimator
 from struck_ros.spatial.lens import Lens
 
 SIZE = 640, 480
@@ -88,21 +88,21 @@ def drawn(draw, *arguments):
 def test_a_target_gets_its_own_depth_and_not_the_walls(shape):
     depth = wall((shape, 1.5))
     for form in depth.astype(np.float32), (1000 * depth).astype(np.uint16):
-        assert Ranger().measure(form, BOX, 0.0) == pytest.approx(1.5, rel=0.01)
+        assert DepthEstimator().measure(form, BOX, 0.0) == pytest.approx(1.5, rel=0.01)
 
 
 def test_a_sign_on_a_wall_gets_the_walls_depth():
-    assert Ranger().measure(wall(), BOX, 0.0) == pytest.approx(4, rel=0.01)
+    assert DepthEstimator().measure(wall(), BOX, 0.0) == pytest.approx(4, rel=0.01)
 
 
 @pytest.mark.parametrize("nothing", [0, np.nan, np.inf])
 def test_a_target_that_returns_no_depth_gets_none(nothing):
-    assert Ranger().measure(wall((np.s_[190:290, 295:345], nothing)), BOX, 0.0) is None
+    assert DepthEstimator().measure(wall((np.s_[190:290, 295:345], nothing)), BOX, 0.0) is None
 
 
 def test_a_known_target_keeps_its_depth_behind_an_occluder_and_when_the_sensor_misses_it():
-    ranger = Ranger()
-    assert ranger.measure(wall((WHOLE, 2)), BOX, 0.0) == pytest.approx(2, rel=0.01)
+    estimator = DepthEstimator()
+    assert estimator.measure(wall((WHOLE, 2)), BOX, 0.0) == pytest.approx(2, rel=0.01)
     covered = wall((WHOLE, 2), (np.s_[:, 295:345], 1))
-    assert ranger.measure(covered, BOX, 0.1) == pytest.approx(2, rel=0.01)
-    assert ranger.measure(wall(), BOX, 0.2) is None
+    assert estimator.measure(covered, BOX, 0.1) == pytest.approx(2, rel=0.01)
+    assert estimator.measure(wall(), BOX, 0.2) is None

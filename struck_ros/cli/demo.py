@@ -46,7 +46,7 @@ def _from_library(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.nd
 
 def _from_node(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     try:
-        from struck_ros.ros.demo_recorder import record
+        from struck_ros.playback.demo_recorder import record
     except ImportError as error:
         raise ImportError(
             f"--node needs ROS 2 ({error}); source it, or run scripts/demo"

@@ -1,1 +1,1 @@
-"""The ROS 2 node, and the demo's nodes."""
+"""The tracker node. `pipeline` connects its `inputs` to the `worker`, and that to its `outputs`."""

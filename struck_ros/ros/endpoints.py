@@ -22,6 +22,8 @@ _WARNING_INTERVAL = 10.0  # seconds
 
 
 class Endpoints:
+    """Creates a node's endpoints, and destroys them all when `closing` is closed."""
+
     def __init__(self, node: Node, closing: ExitStack) -> None:
         self.node, self.on_close = node, closing.callback
         self._warned: dict[str, float] = {}
@@ -57,12 +59,12 @@ class Endpoints:
         self.on_close(self.node.destroy_service, self.node.create_service(Trigger, name, serve))
 
     def timer(self, seconds: float, tick: Callable[[], None]) -> None:
-        """On the steady clock, so that it goes on while simulated time stands still."""
+        """Start a timer on the steady clock, which runs on while simulated time stands still."""
         timer = self.node.create_timer(seconds, tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.on_close(self.node.destroy_timer, timer)
 
     def warn(self, subject: str, text: str) -> None:
-        """Throttled by subject, so that one lasting trouble does not hide another."""
+        """Log a warning. It is throttled by subject, so that one problem does not hide another."""
         now = time.monotonic()
         if (
             now - self._warned.get(subject, -math.inf) > _WARNING_INTERVAL

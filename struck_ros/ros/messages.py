@@ -34,7 +34,9 @@ _JPEG = cv2.IMWRITE_JPEG_QUALITY, 85
 _bridge = CvBridge()
 
 
-class Placed(NamedTuple):
+class TrackPosition(NamedTuple):
+    """A track's position and size in the camera's frame, in metres, or else its unit ray."""
+
     target: Track
     position: Iterable[float]
     size: Iterable[float] = (0.0, 0.0, 0.0)
@@ -70,7 +72,7 @@ def tracks_message(header: Header, targets: Iterable[Track]) -> Detection2DArray
     return message
 
 
-def places_message(header: Header, places: Iterable[Placed]) -> Detection3DArray:
+def positions_message(header: Header, places: Iterable[TrackPosition]) -> Detection3DArray:
     message = Detection3DArray(header=header)
     for target, position, size in places:
         detection = Detection3D(header=header, id=target.id, results=[_hypothesis(target)])
@@ -81,7 +83,7 @@ def places_message(header: Header, places: Iterable[Placed]) -> Detection3DArray
     return message
 
 
-def frames_message(header: Header, prefix: str, places: Iterable[Placed]) -> TFMessage:
+def tf_message(header: Header, prefix: str, places: Iterable[TrackPosition]) -> TFMessage:
     message = TFMessage()
     for target, position, _ in places:
         frame = TransformStamped(header=header, child_frame_id=f"{prefix}/{target.id}")

@@ -25,6 +25,8 @@ from struck_ros.targets.multi_tracker import MultiTracker
 
 
 class TrackerNode(LifecycleNode):
+    """A managed node. Configuring creates the tracker, and activating connects the topics."""
+
     def __init__(self) -> None:
         self._active = ExitStack()
         super().__init__("tracker")

@@ -37,6 +37,8 @@ CHOICES = {"image_transport": ("raw", "compressed"), "calibration": ("auto", "ra
 
 @dataclass(frozen=True)
 class NodeOptions(TrackerOptions):
+    """The tracker node's parameters."""
+
     threads: int = option(2, "The most threads that OpenCV, BLAS and torch each compute on.")
     autostart: bool = option(True, "Configure and activate at start, with no lifecycle manager.")
     box: str = option("", "A target on the first frame, as x,y,width,height.")
@@ -68,6 +70,8 @@ class NodeOptions(TrackerOptions):
 
 @dataclass(frozen=True)
 class PlayerOptions(SourceOptions):
+    """The bag player's parameters."""
+
     bag: str = option("", "A bag to play to the node, with simulated time.")
     rate: float = option(1.0, "Its speed; 0 sends each frame once the last has been answered.")
     record: str = option("", "A bag to write the node's tracks to: an .mcap file or a folder.")

@@ -1,4 +1,4 @@
-"""Declare an options class as a node's parameters, and judge changes to them."""
+"""Declare an options class as a node's parameters, and check changes to them."""
 
 from __future__ import annotations
 
@@ -39,14 +39,18 @@ def declare_options(node: Node, options: type[Options], read_only: bool = True) 
 
 
 def _warn_of_misspellings(node: Node, names: list[str]) -> None:
-    """Only of near misses: a file's wildcard section may hold other nodes' parameters."""
+    """Warn only of near misses, since a file's wildcard section may be for other nodes too."""
+    # rclpy has no public way to list the parameters that were given but not declared.
     for given in node._parameter_overrides.keys() - names:
         for meant in get_close_matches(given.lower(), names, 1, 0.85):
             node.get_logger().warning(f"There is no parameter {given}; did you mean {meant}?")
 
 
 class Parameters:
-    """The tracker node's. `options` is replaced whole, so any thread may read it."""
+    """Holds the tracker node's parameters, and refuses bad changes to them.
+
+    `options` is replaced whole, so any thread may read it.
+    """
 
     def __init__(self, node: Node) -> None:
         self.options = declare_options(node, NodeOptions, read_only=False)

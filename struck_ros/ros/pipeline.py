@@ -11,19 +11,18 @@ from vision_msgs.msg import Detection2DArray
 
 from struck_ros.errors import cause
 from struck_ros.geometry import as_box, shape_fault
-from struck_ros.ros.camera import Camera
-from struck_ros.ros.clicks import Clicks
 from struck_ros.ros.endpoints import Endpoints
-from struck_ros.ros.health import Health
-from struck_ros.ros.locator import Locator
+from struck_ros.ros.inputs.camera import Camera
+from struck_ros.ros.inputs.requests import AddRequest, CornerClicks, Detections, RequestOutcome
+from struck_ros.ros.inputs.subscription import SensorSubscription
 from struck_ros.ros.messages import WARN, best_class, stamp_of, status
-from struck_ros.ros.outputs import Outputs
+from struck_ros.ros.outputs.diagnostics import TrackingDiagnostics
+from struck_ros.ros.outputs.pictures import PicturePublisher
+from struck_ros.ros.outputs.positions import PositionPublisher
+from struck_ros.ros.outputs.tracks import TrackPublisher
 from struck_ros.ros.parameters import Parameters
-from struck_ros.ros.pictures import Pictures
-from struck_ros.ros.requests import AddRequest, Detections, Outcome
-from struck_ros.ros.stream import Stream
+from struck_ros.ros.priority import TrackingPriority
 from struck_ros.ros.targets_file import TargetsFile
-from struck_ros.ros.turns import Turns
 from struck_ros.ros.worker import Worker
 from struck_ros.sources.readers.messages import upright_box
 from struck_ros.targets.detections import Detection
@@ -33,16 +32,18 @@ _MAX_DETECTIONS = 256  # Of one message, only this many that score best are used
 
 
 class Pipeline:
+    """Creates the active node's subscriptions, services and publishers, around one worker."""
+
     def __init__(
         self, endpoints: Endpoints, settings: Parameters, targets: MultiTracker, file: TargetsFile
     ) -> None:
         self._endpoints, self._settings = endpoints, settings
         self._targets, self._file = targets, file
-        self._clicks, turns = Clicks(), Turns()
-        self._locator = Locator(endpoints, settings, turns)
-        pictures = Pictures(endpoints, settings, turns, self._clicks)
-        self._outputs = Outputs(endpoints, self._locator, pictures)
-        self._worker = Worker(targets, self._outputs, turns)
+        self._clicks, priority = CornerClicks(), TrackingPriority()
+        self._positions = PositionPublisher(endpoints, settings, priority)
+        pictures = PicturePublisher(endpoints, settings, priority, self._clicks)
+        self._tracks = TrackPublisher(endpoints, self._positions, pictures)
+        self._worker = Worker(targets, self._tracks, priority)
         endpoints.on_close(self._worker.stop)
         if settings.options.box and not targets.frame_count:
             self._worker.add([AddRequest("", as_box(settings.options.box))])
@@ -56,14 +57,16 @@ class Pipeline:
         self._serve("reset", self._reset)
         self._serve("save_targets", lambda: file.save(settings.options.targets_file))
         self._serve("load_targets", lambda: file.load(settings.options.targets_file))
-        detections = Stream(endpoints, Detection2DArray, "detections", self._on_detections)
+        detections = SensorSubscription(
+            endpoints, Detection2DArray, "detections", self._on_detections
+        )
         camera = Camera(endpoints, settings, self._worker.receive, self._on_camera_stop)
-        self._health = Health(endpoints, camera, detections, targets)
+        self._diagnostics = TrackingDiagnostics(endpoints, camera, detections, targets)
 
     def diagnose(self) -> list[DiagnosticStatus]:
-        tracking = self._health.diagnose(self._worker.counts, self._outputs.last_failure)
+        tracking = self._diagnostics.diagnose(self._worker.counts, self._tracks.last_failure)
         unloaded = [status(WARN, "targets_file", self._file.fault)] if self._file.fault else []
-        return [tracking, self._locator.diagnose(), *unloaded]
+        return [tracking, self._positions.diagnose(), *unloaded]
 
     def _serve(self, name: str, job: Callable[[], str]) -> None:
         """A Trigger service that runs on the worker, and answers with the job's text or error."""
@@ -72,9 +75,9 @@ class Pipeline:
             try:
                 text = job()
             except Exception as error:
-                self._worker.report(Outcome(name, "", cause(error)))
+                self._worker.report(RequestOutcome(name, "", cause(error)))
                 raise
-            self._worker.report(Outcome(name, ""))
+            self._worker.report(RequestOutcome(name, ""))
             return text
 
         self._endpoints.trigger(f"~/{name}", lambda: self._worker.submit(run).result())
@@ -101,7 +104,7 @@ class Pipeline:
                 self._targets.remove(message.data)
             except ValueError as error:
                 refusal = "" if was_waiting else str(error)
-            self._worker.report(Outcome("remove", message.data, refusal))
+            self._worker.report(RequestOutcome("remove", message.data, refusal))
 
         was_waiting = self._worker.cancel(lambda request: request.id == message.data)
         self._worker.submit(remove)

@@ -9,7 +9,10 @@ from struck_ros.targets.multi_tracker import MultiTracker
 
 
 class TargetsFile:
-    """`load` and `save` take the parameter's value, and return what they did, in words."""
+    """Loads and saves the node's targets. It never replaces a file that it has not loaded.
+
+    `load` and `save` take the parameter's value, and return what they did, in words.
+    """
 
     def __init__(self, targets: MultiTracker) -> None:
         self._targets = targets

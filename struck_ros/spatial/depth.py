@@ -29,9 +29,12 @@ class _Reading(NamedTuple):
     stamp: float
 
 
-class Ranger:
-    """Measures one target. It remembers the last depth, so that it is not led off by an occluder,
-    or by the wall behind a target that the sensor misses."""
+class DepthEstimator:
+    """Measures one target's depth.
+
+    It remembers the last depth, so that it is not misled by an occluder, or by the wall behind a
+    target that the sensor misses.
+    """
 
     def __init__(self) -> None:
         self._last: _Reading | None = None

@@ -16,7 +16,7 @@ _MAX_ERROR = 0.5  # pixels
 
 
 class Lens:
-    """Raises ValueError if the calibration cannot serve an image of this size."""
+    """A calibrated camera's projection. Raises ValueError if it cannot serve this image size."""
 
     def __init__(self, info: Any, size: tuple[int, int], is_rectified: bool = False) -> None:
         matrix = np.reshape(info.p, (3, 4))[:, :3] if is_rectified else np.reshape(info.k, (3, 3))

@@ -16,7 +16,7 @@ from vision_msgs.msg import Detection3DArray
 from struck_ros.benchmarks.node import echo, pole, viewer
 from struck_ros.benchmarks.node.rig import SETTLING, Clip, Rig, Run, rigged
 from struck_ros.geometry import Box
-from struck_ros.ros.local import TRACKER_NODE, child_node, local_ros
+from struck_ros.playback.local_ros import TRACKER_NODE, child_node, local_ros
 from struck_ros.sources.scene import Scene
 
 _VGA = Scene(length=41, hides=False)

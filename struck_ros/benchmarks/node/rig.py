@@ -22,7 +22,7 @@ from std_msgs.msg import Header, String
 from vision_msgs.msg import Detection2DArray
 
 from struck_ros.geometry import Box
-from struck_ros.ros.local import child_node
+from struck_ros.playback.local_ros import child_node
 from struck_ros.ros.messages import box_message, image_message
 from struck_ros.sources.readers.messages import SECOND, nanoseconds
 from struck_ros.sources.scene import Scene

@@ -3,7 +3,7 @@
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from struck_ros.ros.pictures import PICTURES
+from struck_ros.ros.outputs.pictures import PICTURES
 from struck_ros.ros.process import spin
 
 

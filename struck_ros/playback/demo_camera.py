@@ -12,6 +12,8 @@ from struck_ros.sources.scene import Scene
 
 
 class DemoCamera(Node):
+    """Publishes the generated scene on `image`."""
+
     def __init__(self) -> None:
         super().__init__("demo_camera")
         self._scene, self._indices = Scene(), count()

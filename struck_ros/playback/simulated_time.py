@@ -13,7 +13,7 @@ _MAX_LATENESS = 0.005  # seconds that are made up for, so that small delays do n
 
 
 class SimulatedTime:
-    """It stops short of a frame that is not yet sent, so a slow disk is not the node's latency."""
+    """A clock that waits for each frame to be sent, so a slow disk is not the node's latency."""
 
     def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
         self._monotonic = monotonic

@@ -10,20 +10,24 @@ from vision_msgs.msg import Detection2DArray
 
 from struck_ros.errors import cause
 from struck_ros.ros.endpoints import Endpoints
-from struck_ros.ros.history import Decoded
-from struck_ros.ros.locator import Locator
+from struck_ros.ros.inputs.history import DecodedImage
+from struck_ros.ros.inputs.requests import RequestOutcome
 from struck_ros.ros.messages import ERROR, OK, status, target_status, tracks_message
-from struck_ros.ros.pictures import Pictures
-from struck_ros.ros.requests import Outcome
+from struck_ros.ros.outputs.pictures import PicturePublisher
+from struck_ros.ros.outputs.positions import PositionPublisher
 from struck_ros.targets.results import Result
 
 _STATUS_DEPTH = 300  # Each of a burst of requests has a message, and none may be lost.
 
 
-class Outputs:
-    def __init__(self, endpoints: Endpoints, locator: Locator, pictures: Pictures) -> None:
+class TrackPublisher:
+    """Publishes `~/tracks` and `~/status`, and then passes the result to the slower outputs."""
+
+    def __init__(
+        self, endpoints: Endpoints, positions: PositionPublisher, pictures: PicturePublisher
+    ) -> None:
         self._warn = endpoints.warn
-        self._locator, self._pictures = locator, pictures
+        self._positions, self._pictures = positions, pictures
         self._tracks = endpoints.publisher(Detection2DArray, "~/tracks")
         self._status = endpoints.publisher(DiagnosticArray, "~/status", _STATUS_DEPTH)
         self._header = Header()
@@ -32,18 +36,20 @@ class Outputs:
     def wants_insights(self) -> bool:
         return self._pictures.wants_insights()
 
-    def report_frame(self, frame: Decoded, result: Result, outcomes: Sequence[Outcome]) -> None:
+    def report_frame(
+        self, frame: DecodedImage, result: Result, outcomes: Sequence[RequestOutcome]
+    ) -> None:
         self._header = frame.arrival.message.header
         self._tracks.publish(tracks_message(self._header, result.likely))
         self.report(result, outcomes)
-        self._locator.offer(frame, result)
+        self._positions.offer(frame, result)
         self._pictures.offer(self._header, frame.image, result)
 
     def fail(self, error: Exception) -> None:
         self.last_failure = cause(error)
         self._warn("frames", f"Skipped a frame: {self.last_failure}")
 
-    def report(self, result: Result, outcomes: Sequence[Outcome] = ()) -> None:
+    def report(self, result: Result, outcomes: Sequence[RequestOutcome] = ()) -> None:
         statuses = list(map(target_status, result.tracks))
         for action, id, refusal in outcomes:
             level = ERROR if refusal else OK

@@ -9,8 +9,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
 from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.inputs.subscription import SensorSubscription
 from struck_ros.ros.parameters import Parameters
-from struck_ros.ros.stream import Stream
 from struck_ros.sources.readers.messages import SECOND
 
 _WATCH_INTERVAL = 0.1  # seconds
@@ -35,7 +35,10 @@ def is_remapped(node: Node, topic: str) -> bool:
 
 
 class Camera:
-    """Silence is timed by the node's clock, so a paused bag or simulation is not a dead camera."""
+    """Subscribes to the images, and notices when they stop.
+
+    Silence is timed by the node's clock, so a paused bag or simulation is not a dead camera.
+    """
 
     def __init__(
         self,
@@ -52,7 +55,7 @@ class Camera:
         transport = settings.options.image_transport
         kind = Image if transport == "raw" else CompressedImage
         topic = image_topic(endpoints.node, transport)
-        self.stream = Stream(endpoints, kind, topic, self._on_image)
+        self.subscription = SensorSubscription(endpoints, kind, topic, self._on_image)
         endpoints.timer(_WATCH_INTERVAL, self._watch)
 
     def _on_image(self, message: Any) -> None:

@@ -18,11 +18,11 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 from vision_msgs.msg import Detection2DArray
 
-from struck_ros.ros.camera import image_topic
+from struck_ros.playback.simulated_time import SimulatedTime
+from struck_ros.ros.inputs.camera import image_topic
 from struck_ros.ros.options import PlayerOptions
 from struck_ros.ros.parameters import declare_options
 from struck_ros.ros.process import spin
-from struck_ros.ros.simulated_time import SimulatedTime
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, create
 from struck_ros.sources.bags.writing import BagWriter, bag_file
@@ -48,6 +48,8 @@ class _Prepared(NamedTuple):
 
 
 class Player(Node):
+    """Publishes a recording's images and `/clock`, at a set speed or in step with the tracker."""
+
     def __init__(self) -> None:
         super().__init__("bag_player")
         self._options = options = declare_options(self, PlayerOptions)

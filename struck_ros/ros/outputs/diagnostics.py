@@ -9,44 +9,55 @@ from dataclasses import replace
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from struck_ros.ros.camera import Camera
 from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.inputs.camera import Camera
+from struck_ros.ros.inputs.subscription import TOLERATED_DROPS, SensorSubscription, name_of
 from struck_ros.ros.messages import ERROR, OK, WARN, status
-from struck_ros.ros.stream import TOLERATED_DROPS, Stream, name_of
 from struck_ros.ros.transport import profile_advice
-from struck_ros.ros.worker import Counts
+from struck_ros.ros.worker import FrameCounts
 from struck_ros.targets.multi_tracker import MultiTracker
 
 _IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 _SUGGESTIONS = 6  # topics
 _GRACE = 3.0  # seconds for discovery, before a missing camera is worth a line in the log
 
-Trouble = tuple[bytes, str, str]  # the level, the subject and the text
+Problem = tuple[bytes, str, str]  # the level, the subject and the text
 
 
-class Health:
+class TrackingDiagnostics:
+    """Reports the rates, and what is wrong with the camera, the transport or the frames."""
+
     def __init__(
-        self, endpoints: Endpoints, camera: Camera, detections: Stream, targets: MultiTracker
+        self,
+        endpoints: Endpoints,
+        camera: Camera,
+        detections: SensorSubscription,
+        targets: MultiTracker,
     ) -> None:
         self._node, self._warn, self._targets = endpoints.node, endpoints.warn, targets
-        self._camera, self._images, self._detections = camera, camera.stream, detections
-        self._before = Counts()
+        self._camera, self._images, self._detections = camera, camera.subscription, detections
+        self._before = FrameCounts()
         self._began = self._then = time.monotonic()
 
-    def diagnose(self, counts: Counts, last_failure: str) -> DiagnosticStatus:
-        """The rates and the trouble since the last call, and the totals."""
+    def diagnose(self, counts: FrameCounts, last_failure: str) -> DiagnosticStatus:
+        """Return the totals, and the rates and the problems since the last call."""
         counts, now = replace(counts), time.monotonic()
-        recent = Counts(**{key: vars(counts)[key] - old for key, old in vars(self._before).items()})
+        recent = FrameCounts(
+            **{key: vars(counts)[key] - old for key, old in vars(self._before).items()}
+        )
         elapsed, self._before, self._then = now - self._then, counts, now
         lost = self._images.newly_lost()
-        troubles = [*self._of_topics(counts, recent), *self._of_frames(recent, lost, last_failure)]
-        for _, subject, text in troubles:
+        problems = [
+            *self._topic_problems(counts, recent),
+            *self._frame_problems(recent, lost, last_failure),
+        ]
+        for _, subject, text in problems:
             if subject != "silence" or now - self._began > _GRACE:
                 self._warn(subject, text)
         return status(
-            max((level for level, _, _ in troubles), default=OK),
+            max((level for level, _, _ in problems), default=OK),
             "tracking",
-            "; ".join(text for _, _, text in troubles) or "running",
+            "; ".join(text for _, _, text in problems) or "running",
             tracker=self._targets.options.tracker,
             device=self._targets.device,
             placement=self._targets.placement,
@@ -62,7 +73,7 @@ class Health:
             frames_lost_in_transport=self._images.lost,
         )
 
-    def _of_topics(self, total: Counts, recent: Counts) -> Iterator[Trouble]:
+    def _topic_problems(self, total: FrameCounts, recent: FrameCounts) -> Iterator[Problem]:
         topic, names = self._images.topic, sorted(map(name_of, self._images.publishers()))
         if mismatch := self._images.mismatch():
             yield ERROR, "mismatch", mismatch
@@ -78,7 +89,9 @@ class Health:
         if mismatch := self._detections.mismatch():
             yield WARN, "detections", mismatch
 
-    def _of_frames(self, recent: Counts, lost: int, last_failure: str) -> Iterator[Trouble]:
+    def _frame_problems(
+        self, recent: FrameCounts, lost: int, last_failure: str
+    ) -> Iterator[Problem]:
         if recent.failed:
             yield WARN if recent.processed else ERROR, "frames", f"skipping frames: {last_failure}"
         if lost > TOLERATED_DROPS * recent.received:

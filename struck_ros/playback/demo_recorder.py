@@ -16,7 +16,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from struck_ros.ros.local import TRACKER_NODE, child_node, local_ros
+from struck_ros.playback.local_ros import TRACKER_NODE, child_node, local_ros
 from struck_ros.ros.messages import image_message
 from struck_ros.sources.readers.messages import decode
 from struck_ros.sources.scene import Scene

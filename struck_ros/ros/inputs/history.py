@@ -14,22 +14,29 @@ from struck_ros.targets.frames import Frame
 _MAX_FRAMES = 1000
 
 
-class Arrival(NamedTuple):
-    message: Any  # not yet decoded, so that a frame that is skipped costs nothing
-    stamp: float  # seconds
-    received: float  # on the monotonic clock
+class ReceivedImage(NamedTuple):
+    """An image message as it arrived."""
+
+    message: Any
+    """It is not decoded yet, so a frame that is skipped costs nothing."""
+    stamp: float
+    """The header's stamp, in seconds."""
+    received: float
+    """When it arrived, on the monotonic clock."""
 
     @classmethod
-    def of(cls, message: Any) -> Arrival:
+    def of(cls, message: Any) -> ReceivedImage:
         return cls(message, seconds(message.header.stamp), time.monotonic())
 
 
-class Decoded(NamedTuple):
-    arrival: Arrival
+class DecodedImage(NamedTuple):
+    """An image message with its pixels."""
+
+    arrival: ReceivedImage
     image: np.ndarray
 
     @classmethod
-    def of(cls, arrival: Arrival) -> Decoded:
+    def of(cls, arrival: ReceivedImage) -> DecodedImage:
         return cls(arrival, decode(arrival.message))
 
     @property
@@ -38,15 +45,15 @@ class Decoded(NamedTuple):
         return Frame(self.image, self.arrival.stamp or None)
 
 
-class History:
+class ImageHistory:
     """Frames of one unbroken stretch of time, oldest first. The newest is always kept."""
 
     def __init__(self, max_bytes: int = 256 * 2**20, max_seconds: float = 5.0) -> None:
         self._max_bytes, self._max_seconds = max_bytes, max_seconds
-        self.frames: deque[Arrival] = deque()
+        self.frames: deque[ReceivedImage] = deque()
         self._bytes = 0
 
-    def append(self, frame: Arrival) -> None:
+    def append(self, frame: ReceivedImage) -> None:
         if self.frames and frame.stamp < self.frames[-1].stamp:
             self.frames.clear()
             self._bytes = 0

@@ -30,8 +30,11 @@ _OVERRIDES = QoSOverridingOptions(
 )
 
 
-class Stream:
-    """Best effort loses most large frames, and reliable cannot hear a best-effort publisher."""
+class SensorSubscription:
+    """Subscribes reliably if all publishers are reliable, and with best effort otherwise.
+
+    Best effort loses most large frames, but a reliable subscriber cannot hear a best-effort camera.
+    """
 
     def __init__(
         self, endpoints: Endpoints, kind: type, topic: str, receive: Callable[[Any], None]
@@ -51,7 +54,7 @@ class Stream:
         return self._subscription.qos_profile.reliability
 
     def newly_lost(self) -> int:
-        """Since the last call."""
+        """Return how many messages the transport has lost since the last call."""
         before, self._reported = self._reported, self.lost
         return self._reported - before
 

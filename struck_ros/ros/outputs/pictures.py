@@ -17,11 +17,11 @@ from struck_ros.drawing.canvas import AMBER
 from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.drawing.score_map import draw_score_maps
 from struck_ros.drawing.support_vectors import draw_support_vectors
-from struck_ros.ros.clicks import Clicks
 from struck_ros.ros.endpoints import Endpoints
+from struck_ros.ros.inputs.requests import CornerClicks
 from struck_ros.ros.messages import image_message, jpeg_message
 from struck_ros.ros.parameters import Parameters
-from struck_ros.ros.turns import Turns
+from struck_ros.ros.priority import TrackingPriority
 from struck_ros.targets.results import Estimate, Result
 
 _FROM_INSIGHTS = {"support_vectors": draw_support_vectors, "score_map": draw_score_maps}
@@ -30,21 +30,27 @@ _FORMS = ("", Image, image_message), ("/compressed", CompressedImage, jpeg_messa
 PICTURES = ("overlay", *_FROM_INSIGHTS)
 
 
-class Pictures:
+class PicturePublisher:
+    """Publishes the overlay, the support vectors and the score map, raw and as JPEG."""
+
     def __init__(
-        self, endpoints: Endpoints, settings: Parameters, turns: Turns, clicks: Clicks
+        self,
+        endpoints: Endpoints,
+        settings: Parameters,
+        priority: TrackingPriority,
+        clicks: CornerClicks,
     ) -> None:
         self._warn, self._settings = endpoints.warn, settings
-        self._turns, self._clicks = turns, clicks
-        self._outlets = {
+        self._priority, self._clicks = priority, clicks
+        self._publishers = {
             name: [
                 (endpoints.publisher(kind, f"~/{name}{suffix}", depth=1), convert)
                 for suffix, kind, convert in _FORMS
             ]
             for name in PICTURES
         }
-        self._painter = ThreadPoolExecutor(1, "pictures")
-        endpoints.on_close(self._painter.shutdown)
+        self._drawing_thread = ThreadPoolExecutor(1, "pictures")
+        endpoints.on_close(self._drawing_thread.shutdown)
         self._job: Future[None] | None = None
         self._last = -math.inf
         self._due: list[str] = []
@@ -58,8 +64,8 @@ class Pictures:
         is_busy = is_too_soon or (self._job and not self._job.done())
         self._due = [
             name
-            for name, outlets in self._outlets.items()
-            if not is_busy and any(publisher.get_subscription_count() for publisher, _ in outlets)
+            for name, forms in self._publishers.items()
+            if not is_busy and any(publisher.get_subscription_count() for publisher, _ in forms)
         ]
         return any(name in _FROM_INSIGHTS for name in self._due)
 
@@ -72,7 +78,9 @@ class Pictures:
         self._last = max(self._last + interval, now - interval / 2)
         drawings = {name: partial(draw, result.insights) for name, draw in _FROM_INSIGHTS.items()}
         drawings["overlay"] = partial(self._overlay, frame, result)
-        self._job = self._painter.submit(self._publish, header, {n: drawings[n] for n in watched})
+        self._job = self._drawing_thread.submit(
+            self._publish, header, {n: drawings[n] for n in watched}
+        )
 
     def _overlay(self, frame: np.ndarray, estimates: Mapping[str, Estimate]) -> np.ndarray:
         picture = draw_overlay(frame, estimates)
@@ -84,11 +92,11 @@ class Pictures:
     def _publish(self, header: Header, drawings: dict[str, Callable[[], np.ndarray]]) -> None:
         for name, draw in drawings.items():
             try:
-                self._turns.give_way()
+                self._priority.give_way()
                 picture = draw()
-                for publisher, convert in self._outlets[name]:
+                for publisher, convert in self._publishers[name]:
                     if publisher.get_subscription_count():
-                        self._turns.give_way()
+                        self._priority.give_way()
                         publisher.publish(convert(picture, header))
             except Exception as error:  # The executor would keep it silent.
                 self._warn("pictures", f"Could not publish ~/{name}: {error!r}")

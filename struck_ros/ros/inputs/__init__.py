@@ -1,0 +1,1 @@
+"""What the node listens to: the camera, other sensors, and requests for targets."""

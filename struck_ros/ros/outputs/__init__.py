@@ -1,0 +1,1 @@
+"""What the node publishes: boxes and status, positions, pictures, and diagnostics."""
