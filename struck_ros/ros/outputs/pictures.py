@@ -56,22 +56,18 @@ class PicturePublisher:
         self._due: list[str] = []
 
     def wants_insights(self) -> bool:
-        """Choose the next frame's pictures, and say whether they need the models' insights.
-
-        There are none if it is too soon, or if the last ones are not out yet.
-        """
-        is_too_soon = time.monotonic() < self._last + 1 / self._settings.options.picture_rate
-        is_busy = is_too_soon or (self._job and not self._job.done())
+        """Choose the next frame's pictures, and say whether they need the models' insights."""
+        is_due = time.monotonic() >= self._last + 1 / self._settings.options.picture_rate
         self._due = [
             name
             for name, forms in self._publishers.items()
-            if not is_busy and any(publisher.get_subscription_count() for publisher, _ in forms)
+            if is_due and any(publisher.get_subscription_count() for publisher, _ in forms)
         ]
         return any(name in _FROM_INSIGHTS for name in self._due)
 
     def offer(self, header: Header, frame: np.ndarray, result: Result) -> None:
-        """Draw the pictures that were chosen for this frame."""
-        if not (watched := self._due):
+        """Draw the pictures that were chosen for this frame, unless the last are not out yet."""
+        if not (watched := self._due) or (self._job and not self._job.done()):
             return
         now, interval = time.monotonic(), 1 / self._settings.options.picture_rate
         # Counting from when they were due keeps the mean rate when frames come a little early.
