@@ -46,7 +46,7 @@ needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the 
 def write_video(name, images=IMAGES, codec="libx264", pixels="yuv420p", rate=10, ticks=None):
     with av.open(name, "w") as container:
         stream = container.add_stream(codec, rate, pix_fmt=pixels)
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for tick, image in zip(ticks or range(len(images)), images, strict=True):
             frame = av.VideoFrame.from_ndarray(image, "bgr24" if image.ndim == 3 else pixels)
             frame.pts = tick
@@ -119,7 +119,8 @@ def test_videos_are_written_as_browsers_need_them():
             append(image[:119, :159])
     with av.open("odd.mp4") as container:
         [stream] = container.streams
-        assert (stream.codec.name, stream.pix_fmt, stream.width) == ("h264", "yuv420p", 160)
+        decoder = stream.codec_context
+        assert (decoder.name, decoder.pix_fmt, decoder.width) == ("h264", "yuv420p", 160)
         assert stream.duration * stream.time_base == Fraction(3)
     data = Path("odd.mp4").read_bytes()
     assert data.index(b"moov") < data.index(b"mdat")

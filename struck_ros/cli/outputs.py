@@ -68,7 +68,8 @@ class _H264Writer:
 
         width, height = self._size = self._size or (picture.shape[1], picture.shape[0])
         if self._ticks < 0:  # Browsers need even sides.
-            self._stream.width, self._stream.height = width + width % 2, height + height % 2
+            encoder = self._stream.codec_context
+            encoder.width, encoder.height = width + width % 2, height + height % 2
         padding = 0, height % 2, 0, width % 2
         even = cv2.copyMakeBorder(cv2.resize(picture, self._size), *padding, cv2.BORDER_REPLICATE)
         gap, self._seconds = (seconds - self._seconds) * _TICKS, seconds
