@@ -252,6 +252,12 @@ def test_users_classes_share_one_decoding_of_a_bag_with_our_trackers(own_tracker
     assert (still["lost_share"], timid["lost_share"]) == pytest.approx((0, 29 / 30))
 
 
+def test_spare_cores_do_not_make_a_bag_be_decoded_twice(own_trackers):
+    trackers = "--tracker=mine:Still", "--tracker=mine:Timid"
+    struck("eval", write_labelled_bag("run"), *trackers, "--jobs", 2)
+    assert processes() == {os.getpid()}
+
+
 def test_a_peer_that_fails_is_named_with_its_sequence(own_trackers):
     command = "eval", write_small_sequence("Walk"), "--tracker"
     fault = struck(*command, "mine:Faulty", exit_code=1)

@@ -148,6 +148,13 @@ def test_vots_masks_are_taken_by_their_bounds():
     np.testing.assert_array_equal(as_a_file["color"].truth, expected)
 
 
+@pytest.mark.parametrize("line", ["m10,,4,3,1,2", "m10,20,4,3,1,12"])
+def test_a_mask_that_is_not_whole_is_refused(line):
+    Path("masks.txt").write_text(line)
+    with pytest.raises(ValueError, match="line 1: a mask has an empty cell, or more pixels"):
+        read_boxes(Path("masks.txt"))
+
+
 def test_a_mot_sequence():
     empty_images("mot/train/MOT17-02/img1", 4)
     (folder := Path("mot/train/MOT17-02/gt")).mkdir()
@@ -253,6 +260,7 @@ def test_stamped_labels_read_alike_however_they_were_saved(text):
         ("1700000000.0,1,5,2,5,3,4", "7 cells for 5 columns"),
         ('1700000000.0,"1,234",2,3,4', "x is not a plain number"),
         (",1,2,30,40", "no stamp"),
+        ("1700000000.0,inf,2,30,40", "line 2: its box is infinite"),
         ("1700000000.05,1,2,30,40\n1700000000.1,1,2,30,40", "1 of 2 stamps.* 30 frames"),
         ("0.1,1,2,30,40", "1 of 1 stamps.* 30 frames"),
         ("1.7E+09,1,2,30,40\n1.7E+09,2,2,30,40", "two rows for stamp"),
@@ -265,10 +273,16 @@ def test_doubtful_stamped_labels_are_refused(rows, fault):
         read(write_bag("run", camera()))
 
 
-def test_one_id_spelt_two_ways_is_refused():
-    Path("labels.csv").write_text("stamp,id,x,y,w,h\n0,cup,1,2,3,4\n1,Cup,1,2,3,4\n")
-    with pytest.raises(ValueError, match="'cup' and 'Cup'"):
+@pytest.mark.parametrize("other", ["Cup", "cup."])
+def test_one_id_spelt_two_ways_is_refused(other):
+    Path("labels.csv").write_text(f"stamp,id,x,y,w,h\n0,cup,1,2,3,4\n1,{other},1,2,3,4\n")
+    with pytest.raises(ValueError, match=f"'cup' and '{other}'"):
         read_stamped(Path("labels.csv"))
+
+
+def test_an_accent_in_an_id_may_be_stored_either_way():
+    Path("labels.csv").write_text("stamp,id,x,y,w,h\n0,\xe9,1,2,3,4\n1,e\u0301,1,2,3,4\n", "utf-8")
+    assert len(read_stamped(Path("labels.csv"))["\xe9"].boxes) == 2
 
 
 def test_an_id_in_another_encoding_is_refused():

@@ -166,7 +166,8 @@ def test_a_video_is_read_under_any_name(name):
 
 def test_a_video_whose_tags_are_not_utf8_is_read():
     video = write_video("a.mkv")
-    assert b"Lavf" in (data := video.read_bytes())
+    data = video.read_bytes()
+    assert b"Lavf" in data
     video.write_bytes(data.replace(b"Lavf", b"caf\xe9"))
     assert len(list(open_source(video))) == 30
 

@@ -70,8 +70,7 @@ class Pool:
     ) -> Iterator[CallResult]:
         """As `map`, but items with the same `batch_key` go to one call, to share their work.
 
-        The function returns each item's value, or the error that it ended in. Items stay apart
-        if batches would leave processes idle.
+        The function returns each item's value, or the error that it ended in.
         """
         with self._backend() as machines:
             files = [self._cache_file(item, depends_on, machines) for item in items]
@@ -82,10 +81,9 @@ class Pool:
             by_key = defaultdict(list)
             for index in missing:
                 by_key[batch_key(items[index])].append(index)
-            is_enough = len(by_key) >= self.processes
             calls = [
                 joblib.delayed(_attempt)(function, {index: items[index] for index in batch})
-                for batch in (by_key.values() if is_enough else ([index] for index in missing))
+                for batch in by_key.values()
             ]
             workers = -1 if self.cluster else self.processes if len(calls) > 1 else 1
             parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)

@@ -14,6 +14,7 @@ OTB_ORIGIN = 1  # The number of the top-left pixel.
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 
 _MASK = re.compile(r"\s*\"?m(?=-?\d)")
+_EMPTY_CELL = re.compile(r"[,;]\s*[,;]\s*\d")
 _DECORATION = re.compile(r"^[#%]+|^b?box_|^bb_|[(\[].*")  # Of a column's name.
 _INITIALS = {"left": "x", "top": "y", "right": "x", "bottom": "y"}
 _CENTRE = re.compile(r"(c|cent(er|re))_?[xy]|[xy]_?(c|cent(er|re))")
@@ -40,6 +41,11 @@ def read_rows(path: Path, widths: tuple[int, ...] = (4,), expected: str = "") ->
         # With decimal commas, four numbers would pass for eight.
         has_decimal_commas = len(cells) > 4 and re.search(r"\d,\d+[;|\s\"]+[-\d]", line)
         if _MASK.match(line) and 4 in widths and len(cells) == len(numbers) >= 4:
+            if _EMPTY_CELL.search(line) or sum(numbers[4:]) > numbers[2] * numbers[3]:
+                raise ValueError(
+                    f"{path}, line {number}: a mask has an empty cell, or more pixels than its "
+                    f"rectangle; got {line[:80]!r}"
+                )
             rows.append(_mask_bounds(numbers))
         elif not cells or is_heading:
             order = _column_order(path, cells) or order

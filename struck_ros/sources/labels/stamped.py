@@ -116,7 +116,7 @@ def read_stamped(path: Path) -> dict[str, StampedBoxes]:
     spellings: dict[str, str] = {}
     targets = {}
     for id, rows in tables.items():
-        if (other := spellings.setdefault(normalize("NFKC", id).casefold(), id)) != id:
+        if (other := spellings.setdefault(_plain_spelling(id), id)) != id:
             raise ValueError(f"{path} has the ids {other!r} and {id!r}; spell one target one way")
         table, has_stamps = np.array(rows), "stamp" in columns
         targets[id] = StampedBoxes(
@@ -129,6 +129,11 @@ def read_stamped(path: Path) -> dict[str, StampedBoxes]:
             has_id="id" in columns,
         )
     return targets
+
+
+def _plain_spelling(id: str) -> str:
+    """Equal for ids that differ only as a slip of typing would make them."""
+    return normalize("NFKC", id).casefold().rstrip(".")
 
 
 def read_table(path: Path) -> Iterator[Row]:
@@ -201,6 +206,9 @@ def _row(cells: dict[str, str]) -> Row:
         raise ValueError(f"it has no {key_name}")
     if key_name == "frame" and not (key.is_integer() and 0 <= key < 2**31):
         raise ValueError("frame must be a whole number from 0")
+    if any(map(math.isinf, box)):
+        raise ValueError("its box is infinite")
     if len(set(map(math.isnan, box))) > 1 or min(box[2:]) < 0 <= max(box):
         raise ValueError("a box needs x, y and a size that is not negative, or four empty cells")
-    return Row(id.removeprefix("'") or FIRST_ID, key, box, number("confidence"), cells)
+    id = normalize("NFC", id.removeprefix("'"))  # macOS may store an accent apart from its letter.
+    return Row(id or FIRST_ID, key, box, number("confidence"), cells)
