@@ -31,6 +31,9 @@ class Box(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return self.x + self.width / 2, self.y + self.height / 2
 
+    def contains(self, x: float, y: float) -> bool:
+        return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
+
     def moved(self, right: float, down: float) -> Box:
         return Box(self.x + float(right), self.y + float(down), self.width, self.height)
 

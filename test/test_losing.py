@@ -7,6 +7,7 @@ import pytest
 from struck_ros import Box, MultiTracker, State, create_tracker
 from struck_ros.geometry import overlap
 from struck_ros.sources.scene import Scene
+from struck_ros.targets.frames import Cadence
 
 STILL = Scene(hides=False, travel=0.0, growth=(0.0, 0.0))
 HOME = STILL.box(0)
@@ -128,5 +129,29 @@ def test_hundreds_of_black_frames_leave_the_box_in_the_frame():
 def test_lost_timeout_counts_the_stamps_even_if_frames_are_seconds_apart():
     targets = MultiTracker(lost_timeout=60)
     targets.add(picture(HOME), HOME)
-    is_kept = [bool(targets.update(BACKGROUND, 3.0 * index)) for index in range(24)]
-    assert 60 <= 3 * is_kept.index(False) <= 66
+    results = [targets.update(BACKGROUND, 3.0 * index) for index in range(30)]
+    assert not results[-1]
+    assert 57 <= 3 * sum(each.lost for result in results for each in result.values()) <= 63
+
+
+def test_a_break_is_a_gap_that_is_long_for_this_camera():
+    def breaks(gaps, timeout=0.0):
+        cadence = Cadence()
+        cadence.timeout = timeout
+        return [cadence.interval(0.0, gap).is_break for gap in gaps]
+
+    assert breaks([2.5, 2.5, 5.0, 8.0, -2.5]) == [False, False, False, True, True]
+    assert breaks([0.03, 1.9, 2.5]) == [False, False, True]
+    assert breaks([2.5, 2.5], timeout=2.0) == [True, True]
+
+
+def test_the_tracker_looks_where_it_is_told_to_expect_a_target():
+    scene, overlaps = Scene(hides=False), []
+    turned, box = np.roll(scene.image(1), 250, axis=1), scene.box(1).moved(250, 0)
+    for centre in (box.centre, None, (np.nan, 0.0)):
+        targets = MultiTracker()
+        targets.add(scene.image(0), scene.box(0), "cup")
+        found = targets.update(turned, expected={"cup": centre})["cup"]
+        overlaps.append(overlap(found.box, box) * found.is_likely)
+    assert overlaps[0] > 0.7
+    assert overlaps[1:] == [0, 0]

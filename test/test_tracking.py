@@ -293,7 +293,7 @@ def test_a_frame_carries_its_stamp_and_its_depth_and_pose_are_checked():
         tracker.update(Frame(image, depth=np.ones((4, 4))))
     with pytest.raises(ValueError, match="4x4 matrix"):
         tracker.update(Frame(image, camera_pose=np.eye(3)))
-    assert tracker.update(Frame(image * 0, stamp + 10)).lost  # One dark frame alone is only doubt.
+    assert tracker.update(Frame(image * 0, stamp + 60)).lost  # One dark frame alone is only doubt.
 
 
 FORK = """

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
 
 MAX_PIXELS = 8192 * 4320
 DEFAULT_INTERVAL = 1 / 30  # The seconds between frames whose stamps are missing or unusable.
-MAX_INTERVAL = 2.0  # A jump of more seconds than this, either way, is a break in the stream.
+MAX_INTERVAL = 2.0  # A jump of more seconds than this is a break, unless the camera is that slow.
 
 _MIN_INTERVAL = 1e-3
+_MISSED_FRAMES = 3  # A slow camera has a break after this many of its usual intervals.
+_RECENT_INTERVALS = 5
+_MAX_FIRST_INTERVAL = 10.0  # Seconds that a second frame may take, before any rate is known.
 _NATIVE_TYPES = (np.uint8, np.uint16, np.float32)
 
 
@@ -75,15 +80,19 @@ class Interval(NamedTuple):
 
     gap: float
     """The difference of the two stamps in seconds, or zero if either is missing."""
+    limit: float = MAX_INTERVAL
+    """The longest gap that is no break."""
 
     @classmethod
-    def between(cls, earlier: float | None, later: float | None) -> Interval:
-        return cls(0.0 if earlier is None or later is None else later - earlier)
+    def between(
+        cls, earlier: float | None, later: float | None, limit: float = MAX_INTERVAL
+    ) -> Interval:
+        return cls(0.0 if earlier is None or later is None else later - earlier, limit)
 
     @property
     def is_break(self) -> bool:
         """Whether so much may have happened that every target must be recognised again."""
-        return abs(self.gap) > MAX_INTERVAL
+        return not -MAX_INTERVAL <= self.gap <= self.limit
 
     @property
     def elapsed(self) -> float:
@@ -94,3 +103,31 @@ class Interval(NamedTuple):
     def motion_seconds(self) -> float:
         """The seconds over which to predict motion, which is not carried across a break."""
         return DEFAULT_INTERVAL if self.is_break else self.elapsed
+
+
+class Cadence:
+    """A camera's recent intervals, which say how long it may be silent without a break."""
+
+    def __init__(self) -> None:
+        self.timeout = 0.0
+        """Seconds that take the place of the measured limit, unless they are zero."""
+        self._gaps: deque[float] = deque(maxlen=_RECENT_INTERVALS)
+
+    @property
+    def limit(self) -> float:
+        """The most seconds from one frame to the next."""
+        if self.timeout:
+            return self.timeout
+        if not self._gaps:
+            return _MAX_FIRST_INTERVAL
+        return max(MAX_INTERVAL, _MISSED_FRAMES * median_low(self._gaps))
+
+    def append(self, gap: float) -> None:
+        if gap >= _MIN_INTERVAL:
+            self._gaps.append(gap)
+
+    def interval(self, earlier: float | None, later: float | None) -> Interval:
+        """Return the step between two stamps, and count it towards the camera's rate."""
+        interval = Interval.between(earlier, later, max(self.limit, MAX_INTERVAL))
+        self.append(interval.gap)
+        return interval

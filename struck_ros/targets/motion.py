@@ -23,9 +23,13 @@ class MotionModel:
         self.box = grid.box
         """The last plausible box, or where that has coasted to."""
         self._velocity = 0j  # In pixels a second. The real part is right, the imaginary down.
+        self.expected: tuple[float, float] | None = None
+        """A centre for this frame from a better source, which takes the place of the velocity."""
 
     def predict(self, elapsed: float) -> Box:
         """Return where the box should be after so many seconds."""
+        if self.expected:
+            return Box.around(*self.expected, *self.box[2:])
         grid, shift = self._grid, self._velocity * elapsed * self._momentum
         # Even a wrong velocity must leave the last position well inside the search region.
         across = self.box.width / grid.columns * grid.radius / 2
@@ -54,7 +58,7 @@ class MotionModel:
 
     def reset(self, box: Box) -> None:
         """Start again from a box, at rest."""
-        self.box, self._velocity = box, 0j
+        self.box, self._velocity, self.expected = box, 0j, None
 
 
 class Neighbours(NamedTuple):

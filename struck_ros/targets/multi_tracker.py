@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,7 @@ from struck_ros.geometry import Box, as_box, trackable_part
 from struck_ros.options import TrackerOptions
 from struck_ros.targets import saved
 from struck_ros.targets.detections import Detection, Start, match_detections
-from struck_ros.targets.frames import DEFAULT_INTERVAL, Frame, Interval, as_frame
+from struck_ros.targets.frames import DEFAULT_INTERVAL, MAX_INTERVAL, Cadence, Frame, as_frame
 from struck_ros.targets.loop import TrackingLoop
 from struck_ros.targets.records import Record, catch_up
 from struck_ros.targets.results import ModelSnapshot, Result, Track
@@ -47,6 +47,8 @@ class MultiTracker:
         self._dropped: dict[str, saved.SavedTarget] = {}
         self._fresh_ids, self._serials = map(str, count(1)), count()
         self._stamp: float | None = None
+        self.cadence = Cadence()
+        """Says how large a jump of the stamps is a break in the stream."""
         self.frame_size: tuple[int, ...] = ()
         """The width and height of the frames, or empty before the first."""
         self.frame_count = 0
@@ -84,7 +86,8 @@ class MultiTracker:
         # This holds even if the tracker doubts the box, so that one detection starts one target.
         record.trail.append((self._stamp if frame.stamp is None else frame.stamp) or 0.0, first_box)
         others = [each for key, each in self._records.items() if key != id]
-        catch_up(self._loop, record, frame, later, others if frame.size == self.frame_size else [])
+        others = others if frame.size == self.frame_size else []
+        catch_up(self._loop, record, frame, later, others, max(self.cadence.limit, MAX_INTERVAL))
 
         self._follow_size(frame.size)
         id = id or next(fresh for fresh in self._fresh_ids if fresh not in self.ids_to_save)
@@ -93,18 +96,28 @@ class MultiTracker:
         return id
 
     def update(
-        self, frame: Frame | np.ndarray, stamp: float | None = None, with_insights: bool = False
+        self,
+        frame: Frame | np.ndarray,
+        stamp: float | None = None,
+        with_insights: bool = False,
+        expected: Mapping[str, tuple[float, float]] | None = None,
     ) -> Result:
         """Follow all targets into the next frame. `stamp` is in seconds, for a bare image.
 
         With `with_insights`, the result also has what is needed to draw the targets' models.
+        `expected` has the pixel around which to look for some targets, by id, such as from a 3D
+        filter. Those outside the frame are ignored.
         """
         frame = as_frame(frame, stamp)
-        interval, self._stamp = Interval.between(self._stamp, frame.stamp), frame.stamp
+        interval, self._stamp = self.cadence.interval(self._stamp, frame.stamp), frame.stamp
         self._follow_size(frame.size)
         if interval.is_break:
             self.lose_all()
 
+        for id, record in self._records.items():
+            centre = (expected or {}).get(id)
+            is_in_view = centre and Box(0, 0, *frame.size).contains(*centre)
+            record.target.expect(centre if is_in_view and not interval.is_break else None)
         targets = [record.target for record in self._records.values()]
         self._loop.step(targets, frame, interval.motion_seconds)
 
@@ -125,6 +138,11 @@ class MultiTracker:
         Matched targets take the detection's class. Returns the targets to `add` on that frame.
         """
         return match_detections(self._records, detections, stamp)
+
+    def boxes_at(self, stamp: float) -> dict[str, Box]:
+        """Return the boxes of the targets that were in view in the frame with this stamp."""
+        boxes = ((id, each.trail.box_at(stamp)) for id, each in self._records.items())
+        return {id: box for id, box in boxes if box}
 
     def remove(self, id: str) -> None:
         """Forget a target. It also leaves its file at the next `save`."""
@@ -173,11 +191,22 @@ class MultiTracker:
         """Look for saved targets in the frames to come. Returns their ids, which they take over."""
         return self.restore(saved.read(Path(path).expanduser()))
 
-    def restore(self, contents: saved.SavedTargets, replace_all: bool = False) -> list[str]:
-        """Do as `load` does with a file that has been read, and remove other targets if asked."""
+    def restore(
+        self,
+        contents: saved.SavedTargets,
+        replace_all: bool = False,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> list[str]:
+        """Do as `load` does with a file that has been read, and remove other targets if asked.
+
+        Learning the targets takes a while, so `meanwhile` is called after each, and may `update`.
+        """
         size, targets = contents
         self._check_room_for([*targets, *(() if replace_all else self._records)])
-        loaded = {id: self._loop.restore(each) for id, each in targets.items()}
+        loaded = {}
+        for id, each in targets.items():
+            loaded[id] = self._loop.restore(each)
+            meanwhile()
 
         if replace_all:
             self.clear()

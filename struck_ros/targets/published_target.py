@@ -45,6 +45,9 @@ class PublishedTarget(Target):
         self._confidence = ConfidenceModel(_BY_LIKENESS, _match(self._compare(views)))
         self.lifecycle = Lifecycle(_BY_LIKENESS, self._confidence.first_confidence)
 
+    def expect(self, centre: tuple[float, float] | None) -> None:
+        """The papers' trackers have no motion model, and always look around their last box."""
+
     def predict(self, elapsed: float) -> Box:
         return self.grid.box
 

@@ -72,13 +72,15 @@ def catch_up(
     first: Frame,
     later: Iterable[Frame],
     others: Iterable[Record],
+    max_gap: float,
 ) -> None:
     """Take a target that has just started on `first` through the frames that have come since.
 
     The other targets are already at the last of those frames, and are not changed. Their trails say
     where they were, so the new target meets them as if it had been added on time. It is compared
     with each at the first moment when both have a box. If they are on one object then, they may
-    share it from there on. Otherwise each keeps off the other's place.
+    share it from there on. Otherwise each keeps off the other's place. Frames that are more than
+    `max_gap` seconds apart have a break between them.
     """
     target, undecided = record.target, set(others)
     competitors: list[Record] = []
@@ -100,7 +102,7 @@ def catch_up(
     for following in map(as_frame, later):
         if following.size != first.size:
             raise ValueError("the frames to catch up through must have the first one's size")
-        interval, frame = Interval.between(frame.stamp, following.stamp), following
+        interval, frame = Interval.between(frame.stamp, following.stamp, max_gap), following
         if interval.is_break:
             target.lose()
         occupied = [box for other in competitors if (box := box_then(other))]

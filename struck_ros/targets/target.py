@@ -13,7 +13,7 @@ from struck_ros.grid import Grid
 from struck_ros.ops.threads import Later
 from struck_ros.targets.frames import Frame
 from struck_ros.targets.lifecycle import Lifecycle
-from struck_ros.targets.motion import Neighbours
+from struck_ros.targets.motion import MotionModel, Neighbours
 from struck_ros.targets.results import Estimate, ModelSnapshot
 from struck_ros.targets.saved import SavedTarget
 from struck_ros.trackers.dense import Candidate, DenseModel
@@ -43,6 +43,7 @@ class Target(ABC):
     lifecycle: Lifecycle
     grid: Grid
     """The grid of candidates around the best guess, which is `grid.box`."""
+    _motion: MotionModel
 
     def __init__(self) -> None:
         self.duplicates: WeakSet[Target] = WeakSet()
@@ -55,6 +56,10 @@ class Target(ABC):
     def competes_with(self, other: Target) -> bool:
         """Whether the two follow different objects, and so must not take each other's places."""
         return not (other is self or other in self.duplicates or self in other.duplicates)
+
+    def expect(self, centre: tuple[float, float] | None) -> None:
+        """Look around this pixel in the next frame, or with None by the target's own motion."""
+        self._motion.expected = centre
 
     @abstractmethod
     def predict(self, elapsed: float) -> Box:
