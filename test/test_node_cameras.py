@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,9 +13,11 @@ from node_client import SMALL, boxes, fits, header, raw_image, values
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
+from samples import SMALL_TRUTH, video_topic
 from sensor_msgs.msg import CompressedImage, Image
 
 from struck_ros.geometry import overlap
+from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE
 from struck_ros.sources.readers.pixels import decode_compressed
 from struck_ros.sources.scene import Scene
 
@@ -172,6 +175,19 @@ def test_pictures_are_capped_and_come_compressed(node):
     assert len(node.heard["compressed"]) <= time.monotonic() - began + 3
     assert decode_compressed(node.heard["compressed"][-1].data).shape == BLACK.shape
     assert not node.set(picture_rate=15.0)
+
+
+def test_video_that_is_joined_between_key_frames(client):
+    client.start(image_transport="compressed", box=",".join(map(str, SMALL_TRUTH[10])))
+    camera = client.publisher(CompressedImage, "image/compressed", 30)
+    for index, (*_, packet) in list(enumerate(video_topic(COMPRESSED_IMAGE, "h264")))[6:]:
+        data, stamped = packet.data.tobytes(), header(index)
+        camera.publish(CompressedImage(header=stamped, format="h264", data=data))
+        if index >= 10:
+            tracks = client.until(partial(client.tracks_for, stamped.stamp))
+            assert fits(tracks, SMALL_TRUTH[index])
+    assert len(client.heard["tracks"]) == 20
+    assert "comes before a key frame" in client.log.read_text()
 
 
 def test_a_best_effort_camera_that_was_there_first_and_loses_frames(client):

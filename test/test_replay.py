@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from samples import (  # noqa: F401
@@ -13,10 +14,14 @@ from samples import (  # noqa: F401
     IMAGES,
     SMALL_BOX,
     SMALL_TRUTH,
+    TENTH,
     camera,
+    header,
     in_an_empty_folder,
     scores,
     struck,
+    video_topic,
+    write_bag,
     write_ros1_bag,
     write_small_sequence,
 )
@@ -24,8 +29,10 @@ from samples import (  # noqa: F401
 from struck_ros.evaluation.metrics import success_auc
 from struck_ros.playback.simulated_time import SimulatedTime
 from struck_ros.ros.launching import node_parameters, player_parameters
+from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.detections import read_detections
 from struck_ros.sources.bags.finding import find_bag
+from struck_ros.sources.bags.message_types import CAMERA_INFO, COMPRESSED_IMAGE, TRANSFORMS, create
 from struck_ros.sources.bags.reading import list_topics
 from struck_ros.sources.labels.stamped import read_stamped
 
@@ -33,12 +40,15 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 needs_ros = pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")
 
 CONFIG = str(Path(__file__).parents[1] / "config" / "tracker.yaml")
+NAMESPACE = f"/replay_{os.getpid()}"
 PATIENCE = 180  # seconds; a guard against hanging, not a timing
 
 
 def start(module, **parameters):
     command = [sys.executable, "-m", f"struck_ros.{module}", "--ros-args"]
-    command += ["-r", f"__ns:=/replay_{os.getpid()}", "-r", f"/clock:=/replay_{os.getpid()}/clock"]
+    command += ["-r", f"__ns:={NAMESPACE}"]
+    for topic in ("/clock", "/tf", "/tf_static"):
+        command += ["-r", f"{topic}:={NAMESPACE}{topic}"]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={value}"]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
@@ -91,6 +101,68 @@ def test_a_bag_played_too_fast_keeps_its_first_frame_and_its_clock(transport):
     assert (rows.logged[1:] > rows.stamps[1:]).all()
 
 
+def transform(index, child):
+    shift = create("geometry_msgs/Vector3", float(index), 0.0, 0.0)
+    pose = create("geometry_msgs/Transform", shift, create("geometry_msgs/Quaternion", 0, 0, 0, 1))
+    stamped = composing.header(EPOCH + index * TENTH, "odom")
+    return create(TRANSFORMS, [create("geometry_msgs/TransformStamped", stamped, child, pose)])
+
+
+def depth_camera():
+    """H.264 of a target 2 m away. The calibration and a static transform come once, long before."""
+    matrix, region = np.array([200.0, 0, 80, 0, 200, 60, 0, 0, 1]), (0, 0, 0, 0, False)
+    lens = "plumb_bob", np.zeros(5), matrix, np.eye(3).ravel(), np.zeros(12), 0, 0
+    region = create("sensor_msgs/RegionOfInterest", *region)
+    info = create(CAMERA_INFO, header(0), 120, 160, *lens, region)
+    messages = [
+        *video_topic(COMPRESSED_IMAGE, "h264"),
+        ("/camera_info", EPOCH - 50 * TENTH, info),
+        ("/tf_static", EPOCH - 50 * TENTH, transform(0, "mast")),
+    ]
+    for index, box in enumerate(SMALL_TRUTH.round().astype(int).tolist()):
+        millimetres = cv2.rectangle(np.full((120, 160), 4000, np.uint16), box, 2000, cv2.FILLED)
+        data = np.append(np.zeros(12, np.uint8), cv2.imencode(".png", millimetres)[1])
+        depth = create(COMPRESSED_IMAGE, header(index), "16UC1; compressedDepth png", data)
+        logged = EPOCH + index * TENTH + TENTH // 3
+        messages += [("/range/compressedDepth", logged, depth)]
+        messages += [("/tf", logged, transform(index, "base"))]
+    return messages
+
+
+@needs_ros
+@pytest.mark.parametrize(("rate", "transport"), [(0, "compressed"), (2, "raw")])
+def test_a_stretch_of_video_is_played_with_depth_calibration_and_tf(rate, transport, tmp_path):
+    from node_client import connected
+    from tf2_msgs.msg import TFMessage
+    from vision_msgs.msg import Detection3DArray
+
+    bag = write_bag("run", depth_camera())
+    with connected(tmp_path) as client:
+        client.listen(Detection3DArray, f"{NAMESPACE}/tracker/tracks_3d")
+        for topic in ("tf", "tf_static"):
+            client.listen(TFMessage, f"{NAMESPACE}/{topic}")
+        rows = replay(bag, transport, rate=rate, topic="/camera", depth="/range", start=0.1)
+        assert rows.stamps[0] == pytest.approx((EPOCH + TENTH) / 1e9, abs=1e-5)
+
+        def shifts(topic, child):
+            every = (each for message in client.heard[topic] for each in message.transforms)
+            return [each.transform.translation.x for each in every if each.child_frame_id == child]
+
+        client.until(lambda: len(shifts("tf", "base")) > 25 and len(client.heard["tracks_3d"]) > 5)
+        assert shifts("tf", "base")[:25] == list(range(25))
+        assert client.until(lambda: shifts("tf_static", "mast")) == [0]
+        places = [each for message in client.heard["tracks_3d"] for each in message.detections]
+        ranges = [each.results[0].pose.pose.position.z for each in places]
+        assert np.median(ranges) == pytest.approx(2, abs=0.01)
+
+
+@needs_ros
+def test_the_player_names_a_depth_topic_that_the_bag_lacks():
+    with start("playback.player", bag=write_bag("run", camera()), depth="/range") as player:
+        fault = player.communicate(timeout=PATIENCE)[1]
+    assert "no depth on /range; it has /camera/image_raw" in fault
+
+
 @needs_ros
 def test_the_player_names_a_bad_bag():
     with start("playback.player", bag="absent.mcap") as player:
@@ -117,8 +189,9 @@ def test_the_bag_argument_brings_a_player_and_simulated_time():
     assert player_parameters(arguments) == []
     with pytest.raises(ValueError, match="rate can only be given with bag"):
         player_parameters(arguments | {"rate": "2"})
-    arguments |= {"bag": "2024", "rate": "2", "image_transport": "compressed"}
+    arguments |= {"bag": "2024", "rate": "2", "image_transport": "compressed", "depth": "/range"}
     expected = {"bag": "2024", "rate": 2.0, "image_transport": "compressed", "topic": "/left"}
+    expected |= {"depth": "/range"}
     assert player_parameters(arguments) == [CONFIG, expected]
     assert node_parameters(arguments)[1]["use_sim_time"] is True
     assert "bag" not in node_parameters(arguments)[1]

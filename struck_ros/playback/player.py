@@ -1,4 +1,4 @@
-"""Play a bag's images to the tracker node with simulated time, and record its tracks."""
+"""Play a bag to the tracker node with simulated time, and record its tracks."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 from vision_msgs.msg import Detection2DArray
 
+from struck_ros.playback.sensors import SensorPlayer
 from struck_ros.playback.simulated_time import SimulatedTime
 from struck_ros.ros.inputs.camera import image_topic
 from struck_ros.ros.options import PlayerOptions
@@ -27,14 +28,16 @@ from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, create
 from struck_ros.sources.bags.writing import BagWriter, bag_file
 from struck_ros.sources.readers.footage import Shot, Stretch
-from struck_ros.sources.readers.messages import nanoseconds
+from struck_ros.sources.readers.messages import SECOND, nanoseconds
 from struck_ros.sources.readers.opening import open_source
+from struck_ros.sources.readers.video_messages import video_codec
 
 _TRACKER = "tracker"
 _DEPTH = 10
 _TICK = 0.005  # seconds between clock messages
 _SETTLING = 0.5  # seconds for the tracker to discover this node, once this one has found it
 _PATIENCE = 10.0  # seconds for an answer, after which a frame that must have one is sent again
+_TAIL = SECOND // 10  # The other topics are played for this long after the last image.
 _FIELDS = {
     IMAGE: ("height", "width", "encoding", "is_bigendian", "step", "data"),
     COMPRESSED_IMAGE: ("format", "data"),
@@ -48,7 +51,7 @@ class _Prepared(NamedTuple):
 
 
 class Player(Node):
-    """Publishes a recording's images and `/clock`, at a set speed or in step with the tracker."""
+    """Publishes a recording and `/clock`, at a set speed or in step with the tracker."""
 
     def __init__(self) -> None:
         super().__init__("bag_player")
@@ -70,6 +73,7 @@ class Player(Node):
         self._topic = image_topic(self, options.image_transport)
         kind = Image if self._is_raw else CompressedImage
         self._images = self.create_publisher(kind, self._topic, _DEPTH)
+        self._sensors = SensorPlayer(self, self._frames, options.depth, options.camera_info)
 
     def play(self) -> None:
         with ExitStack() as running:
@@ -85,22 +89,29 @@ class Player(Node):
                 raise ValueError(f"cannot decode any frame of {self._options.bag}")
             self.get_logger().info(f"Waiting for {_TRACKER} to listen to {self._topic}")
             self._wait(self._tracker_listens)
+            self._sensors.start(upcoming.logged, running)
             self._wait(lambda: False, _SETTLING)
             while upcoming:
                 frame, reading = upcoming, reader.submit(next, frames, None)
                 self._wait(reading.done)
                 upcoming = reading.result()
-                self._send(frame)
+                end = upcoming.logged - 1 if upcoming else frame.logged + _TAIL
+                self._send(frame, end)
                 self._simulated.hold_before(upcoming.logged if upcoming else None)
+            self._sensors.send_until(end)
             self._wait(lambda: self._answered == frame.stamp, _PATIENCE)
         self.get_logger().info(f"Played {self._sent} frames; {self._answers} were answered")
 
-    def _send(self, frame: _Prepared) -> None:
+    def _send(self, frame: _Prepared, end: int) -> None:
+        """Publish a frame, which is the newest until the log time `end`."""
         # The first frame is the one that `box` is drawn on, so time stands until it is answered.
         if self._sent and self._options.rate:
             self._wait(self._simulated.is_held)
+            self._sensors.send_until(frame.logged)
             self._images.publish(frame.data)
         else:
+            # While time stands, the frame's own depth and TF must not wait for it.
+            self._sensors.send_until(end)
             self._simulated.resume(frame.logged, 0.0)
             self._tick()
             self._answered = None
@@ -126,7 +137,8 @@ class Player(Node):
         """The recorded image with the stamp that the commands use, in the node's transport."""
         header = composing.header(shot.stamp, shot.frame_id)
         kind = IMAGE if self._is_raw else COMPRESSED_IMAGE
-        if getattr(shot.message, "__msgtype__", None) == kind:
+        # A video is sent as whole images, since the stretch may start between its key frames.
+        if getattr(shot.message, "__msgtype__", None) == kind and not video_codec(shot.message):
             if must_decode:
                 shot.load()
             fields = (getattr(shot.message, name) for name in _FIELDS[kind])
@@ -153,6 +165,8 @@ class Player(Node):
         while not condition() and time.monotonic() <= deadline:
             if self._sent and time.monotonic() - self._ticked > _TICK:
                 self._tick()
+            if self._sent:
+                self._sensors.send_until(self._simulated.now(), waits=False)
             rclpy.spin_once(self, timeout_sec=_TICK / 5)
 
     def _tick(self) -> None:

@@ -70,12 +70,13 @@ def player_parameters(arguments: Mapping[str, str]) -> list[Any]:
         if given:
             raise ValueError(f"{', '.join(given)} can only be given with bag:=PATH")
         return []
-    given |= _given(arguments, ["image_transport"]) | {"topic": arguments["image"]}
+    given |= _given(arguments, ["image_transport", "depth", "camera_info"])
+    given |= {"topic": arguments["image"]}
     return [node_parameters(arguments)[0], typed(given, PlayerOptions)]
 
 
 def _player_arguments() -> dict[str, str]:
-    shared = "topic", "image_transport"  # The topic is the `image` argument.
+    shared = "topic", "image_transport", "depth", "camera_info"  # The topic is called `image`.
     return {
         name: about for name, about in _descriptions(PlayerOptions).items() if name not in shared
     }

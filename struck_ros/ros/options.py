@@ -76,6 +76,8 @@ class PlayerOptions(SourceOptions):
     rate: float = option(1.0, "Its speed; 0 sends each frame once the last has been answered.")
     record: str = option("", "A bag to write the node's tracks to: an .mcap file or a folder.")
     image_transport: str = option("raw", "As the node's.")
+    depth: str = option("", "The bag's topic of depth images that are aligned to the camera's.")
+    camera_info: str = option("", "The bag's calibration; empty means the one beside the image.")
 
     def __post_init__(self) -> None:
         if not 0 <= self.rate < math.inf:

@@ -10,8 +10,10 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.inputs.subscription import SensorSubscription
+from struck_ros.ros.inputs.video import VideoDecoder
 from struck_ros.ros.parameters import Parameters
 from struck_ros.sources.readers.messages import SECOND
+from struck_ros.sources.readers.video_messages import video_codec
 
 _WATCH_INTERVAL = 0.1  # seconds
 _MAX_STEP = 0.5  # seconds; a longer step of the clock between two looks is a jump, not silence
@@ -49,6 +51,7 @@ class Camera:
     ) -> None:
         self._settings, self._receive, self._on_stop = settings, receive, on_stop
         self._clock = endpoints.node.get_clock()
+        self._video = VideoDecoder(lambda why: endpoints.warn("video", f"Skipped a frame: {why}"))
         self.has_stopped = self.is_paused = False
         self._has_sent = self._has_just_sent = False
         self._silence, self._looked = 0.0, 0
@@ -61,7 +64,8 @@ class Camera:
     def _on_image(self, message: Any) -> None:
         self._has_sent = self._has_just_sent = True
         self.has_stopped = False
-        self._receive(message)
+        for image in self._video.images(message) if video_codec(message) else [message]:
+            self._receive(image)
 
     def _watch(self) -> None:
         before, self._looked = self._looked, self._clock.now().nanoseconds

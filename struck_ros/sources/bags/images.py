@@ -16,7 +16,7 @@ from struck_ros.sources.bags.reading import list_topics, named_topic, read_messa
 from struck_ros.sources.readers.footage import RATE_SAMPLE, Footage, Shot, Stretch, rate_of
 from struck_ros.sources.readers.messages import SECOND, decode, stamp_and_frame
 from struck_ros.sources.readers.video import picture_pixels
-from struck_ros.sources.readers.video_messages import PacketDecoder, video_codec
+from struck_ros.sources.readers.video_messages import NO_PICTURE, PacketDecoder, video_codec
 
 # What image_transport's plug-ins add to a camera's topic, with the best first.
 TRANSPORTS = "compressed", "zstd", "ffmpeg", "foxglove", "compressedDepth"
@@ -108,7 +108,7 @@ def _with_video_decoded(shots: Iterator[Shot]) -> Iterator[Shot]:
 
     def shown(settled: list[tuple[Shot, Any]]) -> Iterator[Shot]:
         for shot, picture in settled:
-            missing = partial(_fail, "the video packet is broken, or comes before a key frame")
+            missing = partial(_fail, NO_PICTURE)
             load = partial(picture_pixels, picture) if picture else missing
             yield shot._replace(number=numbers.popleft(), load=load)
 

@@ -158,8 +158,9 @@ def _open_container(address: str, **options: Any) -> Any:
     """Open a video whatever the encoding of its tags, such as a title in Latin-1."""
     import av
 
+    forgiving: dict[str, Any] = {**options, "metadata_errors": "ignore"}
     try:
-        return av.open(address, **options | {"metadata_errors": "ignore"})
+        return av.open(address, **forgiving)
     except TypeError:  # Newer PyAV has no such option, and never fails on a tag.
         return av.open(address, **options)
 

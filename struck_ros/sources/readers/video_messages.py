@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 Tag = TypeVar("Tag")
 
+NO_PICTURE = "the video packet is broken, or comes before a key frame"
+
 # FFmpeg's decoder, by a pattern for the names of the codec and of its encoders.
 _DECODERS = {
     "h264": r"[hx]\.?264|\bavc",
