@@ -34,7 +34,7 @@ from struck_ros.sources.bags.detections import read_detections
 from struck_ros.sources.bags.finding import find_bag
 from struck_ros.sources.bags.message_types import CAMERA_INFO, COMPRESSED_IMAGE, TRANSFORMS, create
 from struck_ros.sources.bags.reading import list_topics
-from struck_ros.sources.labels.stamped import read_stamped
+from struck_ros.sources.labels.stamped import LABEL_COLUMNS, csv_text, label_row, read_stamped
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 needs_ros = pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")
@@ -74,7 +74,8 @@ def replay(bag, transport="raw", **parameters):
 
 def recorded():
     bag = find_bag(Path("live"))
-    return read_detections(bag.files, *list_topics(bag))["1"]
+    [tracks] = (each for each in list_topics(bag) if each.name.endswith("/tracks"))
+    return read_detections(bag.files, tracks)["1"]
 
 
 @needs_ros
@@ -89,6 +90,21 @@ def test_the_node_gives_the_folders_boxes():
     assert found["live"]["success_auc"] == pytest.approx(
         success_auc(offline.boxes, SMALL_TRUTH), abs=0.005
     )
+
+
+@needs_ros
+def test_a_recording_scores_an_absence_as_the_offline_run_does():
+    is_away = (np.arange(len(IMAGES)) // 10 == 1)[:, None]
+    write_bag("run", camera(images=np.where(is_away[..., None, None], 0, IMAGES)))
+    truth = np.where(is_away, np.nan, SMALL_TRUTH)
+    rows = (label_row(EPOCH / 1e9 + index / 10, "1", box) for index, box in enumerate(truth))
+    Path("run.labels.csv").write_text(csv_text([LABEL_COLUMNS, *rows]))
+    replay("run", rate=0)
+    found = scores("run", "--results", "live", "--tracker", "struck")["trackers"]
+    assert found["struck"]["lost_share"] > 0
+    shares = "right_share", "answered_share", "wrong_share", "lost_share", "mean_confidence"
+    for key in (*shares, "lost_in_time", "claimed_while_absent", "found_in_time"):
+        assert found["live"][key] == pytest.approx(found["struck"][key], abs=0.001), key
 
 
 @needs_ros

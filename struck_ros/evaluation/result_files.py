@@ -13,7 +13,12 @@ import numpy as np
 from struck_ros.evaluation.protocols import Start
 from struck_ros.evaluation.runs import Restarts, Run, Timeliness, scored_truth, vot_overlap
 from struck_ros.geometry import Box
-from struck_ros.sources.bags.detections import TRUTH_TOPIC, read_detections, with_status
+from struck_ros.sources.bags.detections import (
+    TRUTH_TOPIC,
+    read_detections,
+    status_topic,
+    with_status,
+)
 from struck_ros.sources.bags.finding import (
     BagFiles,
     Topic,
@@ -212,7 +217,7 @@ def recorded_run(path: Path, sequence: LabelledSequence) -> Run:
     tracks = _tracks_topic(bag, list(topics))
     targets = read_detections(bag.files, tracks)
     rows, count = rows_of_target(targets, sequence, path), len(sequence.truth)
-    status = Topic(f"{tracks.name.rpartition('/')[0]}/status", DIAGNOSTICS)
+    status = Topic(status_topic(tracks.name), DIAGNOSTICS)
     if status in topics:
         [id] = (id for id, each in targets.items() if each is rows)
         rows = with_status(rows, id, bag.files, status)

@@ -1,4 +1,4 @@
-"""Play a bag to the tracker node with simulated time, and record its tracks."""
+"""Play a bag to the tracker node with simulated time, and record its tracks and status."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from rclpy.time import Time
@@ -25,7 +26,14 @@ from struck_ros.ros.options import PlayerOptions
 from struck_ros.ros.parameters import declare_options
 from struck_ros.ros.process import spin
 from struck_ros.sources.bags import composing
-from struck_ros.sources.bags.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, create
+from struck_ros.sources.bags.detections import status_topic
+from struck_ros.sources.bags.message_types import (
+    COMPRESSED_IMAGE,
+    DETECTIONS,
+    DIAGNOSTICS,
+    IMAGE,
+    create,
+)
 from struck_ros.sources.bags.writing import BagWriter, bag_file
 from struck_ros.sources.readers.footage import Shot, Stretch
 from struck_ros.sources.readers.messages import SECOND, nanoseconds
@@ -69,6 +77,10 @@ class Player(Node):
         self._simulated, self._ticked = SimulatedTime(), 0.0
         self._tracks = self.resolve_topic_name(f"{_TRACKER}/tracks")
         self.create_subscription(Detection2DArray, self._tracks, self._on_tracks, 1000, raw=True)
+        self._status = status_topic(self._tracks)
+        self._reported: int | None = None  # the stamp of the newest status that was recorded
+        if options.record:
+            self.create_subscription(DiagnosticArray, self._status, self._on_status, 1000, raw=True)
         self._clocks = self.create_publisher(Clock, "/clock", _DEPTH)
         self._topic = image_topic(self, options.image_transport)
         kind = Image if self._is_raw else CompressedImage
@@ -100,6 +112,7 @@ class Player(Node):
                 self._simulated.hold_before(upcoming.logged if upcoming else None)
             self._sensors.send_until(end)
             self._wait(lambda: self._answered == frame.stamp, _PATIENCE)
+            self._wait(lambda: not self._recording or self._reported == self._answered, _SETTLING)
         self.get_logger().info(f"Played {self._sent} frames; {self._answers} were answered")
 
     def _send(self, frame: _Prepared, end: int) -> None:
@@ -157,6 +170,11 @@ class Player(Node):
         self._answers += 1
         if self._recording:
             self._recording.write_serialised(self._tracks, DETECTIONS, self._simulated.now(), data)
+
+    def _on_status(self, data: bytes) -> None:
+        self._reported = nanoseconds(deserialize_message(data, DiagnosticArray).header.stamp)
+        if self._recording:
+            self._recording.write_serialised(self._status, DIAGNOSTICS, self._simulated.now(), data)
 
     def _wait(self, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
         """Keep the clock and the recording going until the condition holds, or time is up."""

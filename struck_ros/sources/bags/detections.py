@@ -51,8 +51,13 @@ def read_detections(files: list[Path], topic: Topic) -> dict[str, StampedBoxes]:
     return targets
 
 
+def status_topic(tracks: str) -> str:
+    """The name of a node's `~/status`, given that of its `~/tracks`."""
+    return f"{tracks.rpartition('/')[0]}/status"
+
+
 def with_status(rows: StampedBoxes, id: str, files: list[Path], topic: Topic) -> StampedBoxes:
-    """Add what the node's `~/status` tells of a target: its state, and its unpublished boxes."""
+    """Add what the node's `~/status` tells of a target: its state, and what it did not publish."""
     reports = {}
     for _, message in read_messages(files, topic):
         for entry in message.status if message else ():
@@ -63,8 +68,9 @@ def with_status(rows: StampedBoxes, id: str, files: list[Path], topic: Topic) ->
         report, is_published = reports.get(stamp, {}), not np.isnan(boxes[index, 0])
         # The status leaves out a target that has been dropped.
         states.append(report.get("state", "" if is_published else str(State.LOST)))
-        if not is_published and "box" in report:
-            boxes[index], confidence[index] = as_box(report["box"]), float(report["confidence"])
+        if report and not is_published:
+            confidence[index] = float(report["confidence"])
+            boxes[index] = as_box(report["box"]) if "box" in report else np.nan
     return rows._replace(boxes=boxes, confidence=confidence, states=np.array(states))
 
 
