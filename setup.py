@@ -42,7 +42,7 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
-        "av>=14.1",
+        "av>=17.1",  # Earlier ones give full-range or HDR video the wrong colours.
         "click",
         "jinja2",
         "joblib>=1.5",

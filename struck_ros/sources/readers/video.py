@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -167,7 +167,11 @@ def _open_container(address: str, **options: Any) -> Any:
 
 def _upright(image: np.ndarray, picture: Any) -> np.ndarray:
     """Apply the display matrix, with which phones record quarter turns and mirroring."""
-    stored = picture.side_data.get("DISPLAYMATRIX")
+    from av.sidedata.sidedata import SideDataContainer
+
+    # `picture.side_data` would make a reference cycle, and pictures would pile up in memory.
+    side_data = cast(Any, SideDataContainer)(picture)
+    stored = side_data.get("DISPLAYMATRIX")
     if stored is None:
         return image
     a, b, _, c, d = np.frombuffer(bytes(stored), np.int32)[:5].tolist()
