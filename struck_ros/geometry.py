@@ -47,6 +47,13 @@ class Box(NamedTuple):
             *map(float, (self.x * across, self.y * down, self.width * across, self.height * down))
         )
 
+    def towards(self, other: Box, centre_share: float, size_share: float) -> Box:
+        """The box with its centre and its size moved towards another's, each by a share."""
+        (x, y), (other_x, other_y) = self.centre, other.centre
+        moved = self.moved(centre_share * (other_x - x), centre_share * (other_y - y))
+        across, down = other.width / self.width, other.height / self.height
+        return moved.scaled(across**size_share, down**size_share)
+
     def clipped(self, width: float, height: float) -> Box:
         """The part inside a frame of this size; it has no area if there is none."""
         left, top = max(self.x, 0.0), max(self.y, 0.0)

@@ -21,7 +21,7 @@ from struck_ros.ops.warps import Warps, warp_features
 if TYPE_CHECKING:
     from torch import Tensor
 
-    Network = Callable[[Tensor], list[Tensor]]
+    Network = Callable[..., list[Tensor]]
 
 
 class Described(NamedTuple):
@@ -38,6 +38,8 @@ class Ops:
     Ask for all targets' results before taking one, and change no argument in between. The CPU does
     each job when its result is taken, on that thread. A GPU does all of them at the first.
     """
+
+    has_gpu = False
 
     def __init__(self, device: str = "cpu", placement: str = "all on the CPU") -> None:
         self.device = device  # torch's name for it

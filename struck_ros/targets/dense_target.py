@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from struck_ros.box_network.runtime import BoxNetwork, Fit, FitRequest
 from struck_ros.features import Extractors, Views
 from struck_ros.features.coarse import coarse_grid
 from struck_ros.features.hog_colour import HogColourExtractor
@@ -17,20 +18,46 @@ from struck_ros.ops.threads import Later
 from struck_ros.targets.frames import Frame
 from struck_ros.targets.lifecycle import Lifecycle, Stage
 from struck_ros.targets.motion import MotionModel, Neighbours, centred_in
+from struck_ros.targets.occlusion import OcclusionCheck
 from struck_ros.targets.results import ModelSnapshot
 from struck_ros.targets.saved import SavedTarget
 from struck_ros.targets.search import GlobalSearch
-from struck_ros.targets.target import FitRequest, Target
-from struck_ros.trackers.confidence import LIKELY, ConfidenceModel, Match, State
+from struck_ros.targets.target import Target
+from struck_ros.trackers.confidence import LIKELY, ConfidenceModel, Match, Rating, State, chance
 from struck_ros.trackers.dense import Candidate, DenseModel, TrackerSettings
 from struck_ros.trackers.surroundings import Surroundings
 
 _SEARCH_AFTER = 2  # The whole frame is searched after this many doubtful frames.
-_RESIZING_FRAMES = 5  # For this many frames after it is found again, the size may change freely.
 _SUSPECT_JUMP = 0.5  # A jump of this many target sizes is checked against the surroundings.
-_SAME_PATH = 0.5  # A candidate that overlaps the last box by more than this continues its path.
+_ROUTINE = 0.95  # A candidate with this chance of being the target needs no second opinion.
+_SETTLED = 0.65  # If the network's box overlaps the given one by less, it has a second look.
 _EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
-_UNCHANGED = 0.95  # A view whose cosine with the last learnt one reaches this is not learnt.
+_UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
+_TEMPLATE_FRAMES = 6  # The recent template is kept for at least this many frames.
+_UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
+_PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
+_BEHIND_PENALTY = 8.0  # log odds
+_MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
+_PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
+
+
+class Hypothesis(NamedTuple):
+    """One place at which the target may be in this frame, with all that is known about it."""
+
+    candidate: Candidate
+    """What the online learners found."""
+    fit: Fit
+    """What the box network found there."""
+    match: Match
+    box: Box
+    """The two answers, mixed."""
+    behind: float
+    """The share of the box that the depth image shows to be in front of the target."""
+    rating: Rating
+
+    @property
+    def is_covered(self) -> bool:
+        return self.behind > _PARTLY_BEHIND or chance(self.fit.visibility) < _UNCOVERED
 
 
 class DenseTarget(Target):
@@ -40,27 +67,41 @@ class DenseTarget(Target):
         self,
         settings: TrackerSettings,
         extractors: Extractors,
+        network: BoxNetwork,
         frame: Frame,
         box: Box,
         rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self._settings, self._extractors, self.grid = settings, extractors, settings.grid(box)
+        self._settings, self._extractors, self._network = settings, extractors, network
+        self.grid = settings.grid(box)
         [views] = extractors.describe(frame.image, [self.grid])
         self._model = DenseModel(settings, views, extractors, rng)
         self._motion = MotionModel(self.grid, settings.momentum)
         self._surroundings = self._surroundings_in(frame.image, coarse_grid(box))
+        self._occlusion = OcclusionCheck()
+        self._occlusion.confirm(frame.depth, box)
+        self._confidence = ConfidenceModel(settings.confidence)
+        self.lifecycle = Lifecycle(settings.confidence)
 
-        self._chosen = self._model.locate(views, Neighbours().allow)()
-        self._learnt_descriptor = self._chosen.comparison.descriptor
-        self._confidence = ConfidenceModel(settings.confidence, _match(self._chosen, 0.0))
-        self.lifecycle = Lifecycle(settings.confidence, self._confidence.first_confidence)
-
+        [self._first_template] = network.templates(frame.image, [box])
+        self._recent_template, self._template_age = self._first_template, 0
         self._search: GlobalSearch | None = None
         self._proposal: Box | None = None  # The place that the search wants checked in this frame.
-        # This frame's candidates: the one at the proposal, if any, and then the one nearby.
-        self._candidates: list[Candidate] = []
-        self._resizing_frames_left = 0
+        self._unfitted: list[tuple[Candidate, Box]] = []  # With the box to show the network.
+        self._neighbours, self._elapsed = Neighbours(), 0.0
+
+        self._nearby = first = self._model.locate(views, self._neighbours.allow)()
+        self._usual_peak, self._peaks_averaged = first.peak, 0
+        self._learnt_descriptor = self._fitted_descriptor = first.comparison.descriptor
+        [fit] = network.fit(frame.image, [self._request(box)])
+        self._chosen = self._hypothesis(frame, first, fit)
+        self.hypotheses: list[Hypothesis] = []
+        """All that were considered in the last frame."""
+        self.lifecycle.start(self._chosen.rating)
+        self._usual_peak *= settings.first_peak_share
+
+    # Predict
 
     def predict(self, elapsed: float) -> Box:
         return self._motion.predict(elapsed)
@@ -77,58 +118,153 @@ class DenseTarget(Target):
         return cost
 
     def search_regions(self, elapsed: float) -> list[Grid]:
+        self._elapsed = elapsed
         proposals = [self._proposal] if self._proposal else []
-        return [self.grid.at(box) for box in (*proposals, self.predict(elapsed))]
+        return [self.grid.at(box) for box in (self.predict(elapsed), *proposals)]
+
+    # Locate
 
     def locate(self, frame: Frame, views: Sequence[Views], neighbours: Neighbours) -> Later[None]:
         pending = [self._model.locate(each, neighbours.allow) for each in views]
 
         def collect() -> None:
-            self._candidates, self._proposal = [each() for each in pending], None
+            candidates = [each() for each in pending]
+            self._nearby, self._neighbours, self._proposal = candidates[0], neighbours, None
+            self._occlusion.advance(self._elapsed)
+            self._unfitted, self.hypotheses = [(each, each.box) for each in candidates], []
+            if self._can_keep_fit():
+                kept = self._chosen.fit._replace(box=self._nearby.box)
+                self._unfitted = []
+                self.hypotheses = [self._hypothesis(frame, self._nearby, kept)]
 
         return collect
 
-    def fit_requests(self, frame: Frame) -> list[FitRequest]:
-        is_settled = self.lifecycle.stage is not Stage.LOST and not self._resizing_frames_left
-        return [
-            FitRequest(
-                self._model,
-                candidate,
-                centred_in(frame.size, candidate.box),
-                is_size_known=is_settled and candidate is self._candidates[-1],
-            )
-            for candidate in self._candidates
-        ]
+    def _can_keep_fit(self) -> bool:
+        """While the picture is unchanged, the network would only add noise to the box."""
+        return (
+            self.lifecycle.stage is Stage.STEADY
+            and self._is_unchanged(self._nearby, self._fitted_descriptor)
+            and self._motion.jump(self._nearby.box, self._elapsed) < _SUSPECT_JUMP
+        )
 
-    def verify(self, frame: Frame, fitted: Sequence[Box], elapsed: float) -> None:
-        lifecycle = self.lifecycle
-        index, match = self._choose(frame, elapsed)
-        self._chosen = self._candidates[index]
-        was_relocated = self._chosen is not self._candidates[-1]
+    # Fit
+
+    def fit_requests(self) -> list[FitRequest]:
+        return [self._request(box) for _, box in self._unfitted]
+
+    def take_fits(self, frame: Frame, fits: Sequence[Fit]) -> None:
+        is_first_round, fitted = not self.hypotheses, zip(self._unfitted, fits, strict=True)
+        new = [self._hypothesis(frame, candidate, fit) for (candidate, _), fit in fitted]
+        kept = [old for old in self.hypotheses if all(old.candidate is not h.candidate for h in new)]
+        self.hypotheses, self._unfitted = [*kept, *new], []
+        if not is_first_round:
+            return
+        self._fitted_descriptor = self._nearby.comparison.descriptor
+        best = max(new, key=lambda each: each.rating.identity)
+        if best.fit.presence > 0 and best.match.agreement < _SETTLED:
+            self._unfitted.append((best.candidate, best.fit.box))
+        if self.lifecycle.stage is not Stage.LOST and not self._is_routine(best):
+            # The learners may have been drawn to a neighbour, or to something in front.
+            if rival := self._model.runner_up(self._nearby, self._neighbours.allow):
+                self._unfitted.append((rival, rival.box))
+
+    def _request(self, box: Box) -> FitRequest:
+        return FitRequest(box, self._first_template, self._recent_template)
+
+    def _hypothesis(self, frame: Frame, candidate: Candidate, fit: Fit) -> Hypothesis:
+        seen = candidate.comparison
+        match = Match(
+            fit.presence,
+            fit.overlap,
+            fit.visibility,
+            agreement=float(overlap(fit.box, candidate.box)),
+            peak=candidate.peak,
+            peak_share=candidate.peak / max(self._usual_peak, _MIN_USUAL_PEAK),
+            margin=candidate.margin,
+            likeness=seen.likeness,
+            recognition=seen.recognition,
+            jump=self._motion.jump(fit.box, self._elapsed),
+            doubt=self.lifecycle.doubtful_frames,
+        )
+        behind = self._occlusion.covered_share(frame.depth, candidate.box)
+        centre_share, size_share = self._confidence.network_shares(match)
+        box = candidate.box.towards(fit.box, centre_share, size_share * (behind < _PARTLY_BEHIND))
+        box = centred_in(frame.size, box)
+        return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
+
+    def _rate(self, match: Match, box: Box, behind: float) -> Rating:
+        if not self._neighbours.allow(box):
+            return Rating()
+        return self._confidence.rate(match, _BEHIND_PENALTY * (behind > _BEHIND))
+
+    def _is_routine(self, hypothesis: Hypothesis) -> bool:
+        return (
+            self.lifecycle.stage is Stage.STEADY
+            and hypothesis.match.jump < _SUSPECT_JUMP
+            and hypothesis.rating.identity > _ROUTINE
+        )
+
+    # Verify
+
+    def verify(self, frame: Frame) -> None:
+        lifecycle, settings = self.lifecycle, self._settings.confidence
+        chosen = self._chosen = self._choose(frame)
+        identity = chosen.rating.identity
+        was_relocated = chosen.candidate.views is not self._nearby.views
         is_fresh_start = was_relocated or lifecycle.stage is Stage.LOST
+        lifecycle.advance(chosen.rating, was_relocated)
+        self._template_age += 1
 
-        confidence = self._confidence.observe(match, lifecycle.doubtful_frames)
-        lifecycle.advance(confidence, was_relocated)
-
-        if is_fresh_start:
-            self._resizing_frames_left = _RESIZING_FRAMES
-        if confidence > LIKELY:
-            box, self._search = fitted[index], None
-            self._resizing_frames_left = max(self._resizing_frames_left - 1, 0)
+        box = chosen.box
+        if identity > LIKELY:
+            self._search = None
         else:
-            box = centred_in(frame.size, self._chosen.box)  # A doubtful box keeps its size.
-        if lifecycle.state is State.TRACKING:
-            self._model.confirm(self._chosen)
-            box = self._adjust_shape(box)
-            self._refresh_surroundings(frame, box)
+            box = Box.around(*box.centre, *self.grid.box[2:])  # A doubtful box keeps its size.
         self.grid = self.grid.at(within_limits(box, *frame.size))
+        if lifecycle.state is State.TRACKING and not chosen.is_covered:
+            self._confirm(frame)
 
-        if confidence <= self._settings.confidence.plausible:
-            self._motion.coast(frame.size, elapsed)  # The best candidate may be anything.
+        if identity <= settings.plausible:
+            self._motion.coast(frame.size, self._elapsed)  # The best candidate may be anything.
         elif is_fresh_start:
             self._motion.reset(self.grid.box)
         else:
-            self._motion.update(self.grid.box, elapsed)
+            self._motion.update(self.grid.box, self._elapsed)
+
+    def _choose(self, frame: Frame) -> Hypothesis:
+        """Return the best hypothesis nearby, unless the search found a likely one that is better."""
+        if len(self.hypotheses) > 1 or not self._is_routine(self.hypotheses[0]):
+            # Comparing with the surroundings is too slow to do on every frame.
+            self._surroundings.follow_look_alikes(frame.image)
+            self.hypotheses = [self._with_distinctness(frame, each) for each in self.hypotheses]
+        return max(
+            (
+                each
+                for each in self.hypotheses
+                if each.candidate.views is self._nearby.views or each.rating.identity > LIKELY
+            ),
+            key=lambda each: each.rating.identity,
+        )
+
+    def _with_distinctness(self, frame: Frame, hypothesis: Hypothesis) -> Hypothesis:
+        distinctness = self._surroundings.distinctness(frame.image, hypothesis.box)
+        match = hypothesis.match._replace(distinctness=distinctness)
+        rating = self._rate(match, hypothesis.box, hypothesis.behind)
+        return hypothesis._replace(match=match, rating=rating)
+
+    def _confirm(self, frame: Frame) -> None:
+        """Take note of a clear sight of the target, whether or not the learners learn from it."""
+        candidate, box = self._chosen.candidate, self.grid.box
+        self._model.confirm(candidate)
+        self._occlusion.confirm(frame.depth, box)
+        self._peaks_averaged += 1
+        # This is a plain mean at first, so that the first frame's guess soon gives way.
+        rate = max(_PEAK_RATE, 1 / self._peaks_averaged)
+        self._usual_peak += rate * (candidate.peak - self._usual_peak)
+        if self.lifecycle.tracked_frames % 4 == 0 and self.lifecycle.stage is Stage.STEADY:
+            self._surroundings = self._surroundings_in(frame.image, self._surroundings.grid.at(box))
+
+    # Learn
 
     @property
     def wants_to_learn(self) -> bool:
@@ -136,29 +272,55 @@ class DenseTarget(Target):
         return (
             self.lifecycle.state is State.TRACKING
             and (count % 2 == 1 or count < _EARLY_FRAMES)
-            and not self._chosen.comparison.may_be_covered
-            and self._has_changed()
+            and not self._chosen.is_covered
+            # Learning one picture over and over would push out the other views.
+            and not self._is_unchanged(self._chosen.candidate, self._learnt_descriptor)
         )
 
     def learn(self, frame: Frame, centred: Views) -> None:
-        is_trusted = (
-            self.lifecycle.stage is Stage.STEADY
-            and self.lifecycle.confidence > self._settings.confidence.trusted
+        candidate = self._chosen.candidate
+        self._learnt_descriptor = candidate.comparison.descriptor
+        self._model.learn({**candidate.views, **centred}, self.grid.box, self._is_trusted)
+
+    @property
+    def wants_template(self) -> bool:
+        """A view replaces the recent template only if that, by now several frames old, knew it.
+
+        The network does not run on the same frame as the learners learn, to keep frames even.
+        """
+        return (
+            self._template_age >= _TEMPLATE_FRAMES
+            and self.lifecycle.tracked_frames % 2 == 0
+            and self._is_trusted
+            and not self._chosen.is_covered
+            and self._chosen.candidate.comparison.descriptor is self._fitted_descriptor
         )
-        self._learnt_descriptor = self._chosen.comparison.descriptor
-        self._model.learn({**self._chosen.views, **centred}, self.grid.box, is_trusted)
+
+    def take_template(self, template: np.ndarray) -> None:
+        self._recent_template, self._template_age = template, 0
+
+    @property
+    def _is_trusted(self) -> bool:
+        is_steady = self.lifecycle.stage is Stage.STEADY
+        return is_steady and self._chosen.rating.identity > self._settings.confidence.trusted
+
+    @staticmethod
+    def _is_unchanged(candidate: Candidate, descriptor: np.ndarray) -> bool:
+        return likeness(candidate.comparison.descriptor, descriptor)[0] >= _UNCHANGED
+
+    # Changes from outside the loop
 
     def lose(self) -> None:
         self.lifecycle.lose()
-        self._confidence.end_streak()
         self._motion.reset(self._motion.box)
+        self._occlusion = OcclusionCheck()
 
     def rescale(self, across: float, down: float) -> None:
         self._move_to(self._motion.box.stretched(across, down))
         self._surroundings.move_to(self._surroundings.grid.box.stretched(across, down))
 
     def snapshot(self) -> ModelSnapshot:
-        return ModelSnapshot(self._model.evidence(), self._chosen.scores)
+        return ModelSnapshot(self._model.evidence(), self._chosen.candidate.scores)
 
     def save(self) -> SavedTarget:
         surroundings = self._surroundings
@@ -168,59 +330,13 @@ class DenseTarget(Target):
         for pixels, box in saved.photos[1:]:
             [views] = self._extractors.describe(pixels, [self.grid.at(box)])
             self._model.learn(views, box, is_trusted=True)
+        pixels, box = saved.photos[-1]
+        [self._recent_template] = self._network.templates(pixels, [box])
         pixels, box = saved.surroundings
         self._surroundings = self._surroundings_in(pixels, coarse_grid(box))
         self._surroundings.move_to(saved.box)
         self._move_to(saved.box)
         self.lifecycle.wait_for_first_sight()
-
-    def _choose(self, frame: Frame, elapsed: float) -> tuple[int, Match]:
-        """Return the index and the match of the candidate to take.
-
-        That is the one nearby, unless the search proposed a likely one that is better.
-        """
-
-        def rate(match: Match) -> float:
-            return self._confidence.rate(match, self.lifecycle.doubtful_frames)
-
-        matches = [_match(each, self._motion.jump(each.box, elapsed)) for each in self._candidates]
-        is_routine = (
-            self.lifecycle.stage is Stage.STEADY
-            and matches[-1].jump < _SUSPECT_JUMP
-            and rate(matches[-1]) > self._settings.confidence.tracking_confidence
-        )
-        if not is_routine:  # Comparing with the surroundings is too slow to do on every frame.
-            self._surroundings.follow_look_alikes(frame.image)
-            matches = [
-                match._replace(
-                    distinctness=self._surroundings.distinctness(frame.image, each.box),
-                    continues=bool(overlap(each.box, self.grid.box) > _SAME_PATH),
-                )
-                for match, each in zip(matches, self._candidates, strict=True)
-            ]
-        best = 0 if rate(matches[0]) > max(rate(matches[-1]), LIKELY) else -1
-        return best, matches[best]
-
-    def _has_changed(self) -> bool:
-        """Learning one picture over and over would make the box creep, and push out other views."""
-        cosine, _ = likeness(self._chosen.comparison.descriptor, self._learnt_descriptor)
-        return cosine < _UNCHANGED
-
-    # The cues learn on odd frames and the next two methods work on even ones, so that all frames
-    # take about as long.
-
-    def _adjust_shape(self, box: Box) -> Box:
-        view = self._chosen.views[self._settings.gallery_features]
-        turn = self.lifecycle.tracked_frames % 4
-        if turn in (0, 2):
-            box = self._model.sizer.reshaped(view, box)
-        if turn == 2 and self._has_changed():
-            self._model.sizer.learn_shape(view, box)
-        return box
-
-    def _refresh_surroundings(self, frame: Frame, box: Box) -> None:
-        if self.lifecycle.tracked_frames % 4 == 0 and self.lifecycle.stage is Stage.STEADY:
-            self._surroundings = self._surroundings_in(frame.image, self._surroundings.grid.at(box))
 
     def _surroundings_in(self, image: np.ndarray, grid: Grid) -> Surroundings:
         extractor = cast(HogColourExtractor, self._extractors[self._settings.gallery_features])
@@ -229,8 +345,3 @@ class DenseTarget(Target):
     def _move_to(self, box: Box) -> None:
         self.grid, self._search = self.grid.at(box), None
         self._motion.reset(box)
-
-
-def _match(candidate: Candidate, jump: float) -> Match:
-    seen = candidate.comparison
-    return Match(candidate.peak, candidate.margin, seen.likeness, seen.recognition, jump)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from enum import Enum, auto
 
 from struck_ros.targets.frames import Interval
-from struck_ros.trackers.confidence import LIKELY, ConfidenceSettings, State
+from struck_ros.trackers.confidence import LIKELY, ConfidenceSettings, Rating, State
 
 # After any doubt, a look-alike has this many confident frames in which to give itself away.
 RECOVERY_FRAMES = 10
@@ -38,7 +38,7 @@ _STATES = {
 class Lifecycle:
     """One target's stage, with the counters that decide when the stage changes."""
 
-    def __init__(self, settings: ConfidenceSettings, first_confidence: float) -> None:
+    def __init__(self, settings: ConfidenceSettings) -> None:
         self._settings = settings
         self.doubtful_frames = 0
         """Unlikely frames in a row. It stops counting when the target is lost."""
@@ -48,21 +48,25 @@ class Lifecycle:
         """How long the target has been lost, which `lost_timeout` limits."""
         self._recovery_frames_left = 0
         self._waits_for_first_sight = False
-        self._enter_stage_for(first_confidence)
+        self.stage, self.rating = Stage.STEADY, Rating()
 
     @property
     def state(self) -> State:
         return _STATES[self.stage]
 
-    def advance(self, confidence: float, was_relocated: bool = False) -> None:
-        """Take one frame's confidence. `was_relocated` says that the search moved the target."""
-        if self.stage is Stage.LOST or was_relocated or confidence <= LIKELY:
+    def start(self, rating: Rating) -> None:
+        """Take the rating of the first box."""
+        self._enter_stage_for(rating)
+
+    def advance(self, rating: Rating, was_relocated: bool = False) -> None:
+        """Take one frame's rating. `was_relocated` says that the search moved the target."""
+        if self.stage is Stage.LOST or was_relocated or rating.identity <= LIKELY:
             self._recovery_frames_left = RECOVERY_FRAMES
-        self._enter_stage_for(confidence)
+        self._enter_stage_for(rating)
 
     def lose(self) -> None:
         """Go straight to `LOST`, as after a break in the stream."""
-        self.stage, self.confidence = Stage.LOST, 0.0
+        self.stage, self.rating = Stage.LOST, Rating()
         self.doubtful_frames = self._settings.doubtful_frames
 
     def wait_for_first_sight(self) -> None:
@@ -80,10 +84,11 @@ class Lifecycle:
             # A pause of the camera does not count against a target that was in view before it.
             self.lost_seconds = interval.motion_seconds
 
-    def _enter_stage_for(self, confidence: float) -> None:
-        self.confidence, limit = confidence, self._settings.doubtful_frames
-        self.doubtful_frames = 0 if confidence > LIKELY else min(self.doubtful_frames + 1, limit)
-        if confidence > self._settings.tracking_confidence:
+    def _enter_stage_for(self, rating: Rating) -> None:
+        self.rating, limit = rating, self._settings.doubtful_frames
+        is_found = rating.identity > LIKELY
+        self.doubtful_frames = 0 if is_found else min(self.doubtful_frames + 1, limit)
+        if rating.identity > self._settings.tracking and rating.confidence > LIKELY:
             self.tracked_frames += 1
             self._waits_for_first_sight = False
             self._recovery_frames_left = max(self._recovery_frames_left - 1, 0)

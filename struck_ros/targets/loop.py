@@ -16,6 +16,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from struck_ros.box_network.runtime import BoxNetwork
 from struck_ros.features import Extractors
 from struck_ros.geometry import Box
 from struck_ros.ops.device import choose_ops
@@ -26,7 +27,7 @@ from struck_ros.targets.motion import Neighbours
 from struck_ros.targets.published_target import PublishedTarget
 from struck_ros.targets.saved import SavedTarget
 from struck_ros.targets.search import FRAME_BUDGET
-from struck_ros.targets.target import FitRequest, Target
+from struck_ros.targets.target import Target
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.published.presets import PublishedSettings
 
@@ -61,11 +62,12 @@ class TrackingLoop:
         self.ops = choose_ops(device, self._uses_torch)
         with self.ops.in_use():
             self._extractors = Extractors(settings.feature_types, self.ops)
-        self._new_target: Callable[[Frame, Box, np.random.Generator], Target] = (
-            partial(PublishedTarget, settings, self._extractors)
-            if isinstance(settings, PublishedSettings)
-            else partial(DenseTarget, settings, self._extractors)
-        )
+            self._new_target: Callable[[Frame, Box, np.random.Generator], Target]
+            if isinstance(settings, PublishedSettings):
+                self._new_target = partial(PublishedTarget, settings, self._extractors)
+            else:
+                self._network = BoxNetwork(self.ops, settings.network)
+                self._new_target = partial(DenseTarget, settings, self._extractors, self._network)
         self._search_queue: deque[Target] = deque()
         self.stopwatch = Stopwatch()
 
@@ -109,15 +111,16 @@ class TrackingLoop:
                 seen = zip(targets, views, strict=True)
                 self._map(take, [each.locate(frame, own, neighbours[each]) for each, own in seen])
 
-            # What is each candidate's outline now?
+            # What is each candidate's outline now? A target in doubt asks a second time.
             with self.stopwatch("fit"):
-                requests = [target.fit_requests(frame) for target in targets]
-                fitted = _in_one_batch(partial(self._fit, frame), requests)
+                while asking := {each: own for each in targets if (own := each.fit_requests())}:
+                    fits = _in_one_batch(partial(self._network.fit, frame.image), [*asking.values()])
+                    for target, own_fits in zip(asking, fits, strict=True):
+                        target.take_fits(frame, own_fits)
 
             # Is it really the target? This gives the box, the confidence and the state.
             with self.stopwatch("verify"):
-                found = zip(targets, fitted, strict=True)
-                self._map(take, [partial(each.verify, frame, own, elapsed) for each, own in found])
+                self._map(take, [partial(each.verify, frame) for each in targets])
 
             # What is safe to remember? Cheap features are made again, centred on the new box.
             with self.stopwatch("learn"):
@@ -126,12 +129,10 @@ class TrackingLoop:
                 centred = self._extractors.describe(frame.image, grids, kinds)
                 shown = zip(learners, centred, strict=True)
                 self._map(take, [partial(each.learn, frame, own) for each, own in shown])
-
-    def _fit(self, frame: Frame, requests: Sequence[FitRequest]) -> list[Box]:
-        """Return a box for each request. One call serves all of a frame's candidates."""
-        return self._map(
-            lambda each: each.model.fit_size(each.candidate, each.box, each.is_size_known), requests
-        )
+                if renewing := [target for target in targets if target.wants_template]:
+                    templates = self._network.templates(frame.image, [t.grid.box for t in renewing])
+                    for target, template in zip(renewing, templates, strict=True):
+                        target.take_template(template)
 
     def _search(self, frame: Frame, neighbours: Mapping[Target, Neighbours]) -> None:
         """The lost targets take turns to search, for as long as this frame's budget lasts."""

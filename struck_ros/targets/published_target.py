@@ -15,12 +15,16 @@ from struck_ros.targets.lifecycle import Lifecycle
 from struck_ros.targets.motion import Neighbours
 from struck_ros.targets.results import ModelSnapshot
 from struck_ros.targets.target import Target
-from struck_ros.trackers.confidence import ConfidenceModel, ConfidenceSettings, Match, State
+from struck_ros.trackers.confidence import ConfidenceSettings, Rating, State, chance
 from struck_ros.trackers.gallery import Comparison, Gallery
 from struck_ros.trackers.published.presets import PublishedSettings
 
-# These trackers learn whatever is in the box, so their own scores say little.
-_BY_LIKENESS = ConfidenceSettings(peak_gain=0.0, margin_gain=0.0, likeness_gain=16.0, offset=-5.5)
+# These trackers learn whatever is in the box, so their own scores say little. Their confidence is
+# a logistic function of the box's likeness to the target's recent appearance.
+_LIKENESS_GAIN, _EVEN_LIKENESS = 16.0, 0.344
+_DOUBT_PENALTY = 0.4  # log odds for each doubtful frame
+_USUAL_OVERLAP = 0.75  # of a box that is right
+_STATES = ConfidenceSettings(tracking=0.9)
 
 
 class PublishedTarget(Target):
@@ -42,8 +46,8 @@ class PublishedTarget(Target):
         self._located, self._kind = box, settings.gallery_features
         [views] = extractors.describe(frame.image, [self.grid], [self._kind])
         self._gallery = Gallery(views[self._kind])
-        self._confidence = ConfidenceModel(_BY_LIKENESS, _match(self._compare(views)))
-        self.lifecycle = Lifecycle(_BY_LIKENESS, self._confidence.first_confidence)
+        self.lifecycle = Lifecycle(_STATES)
+        self.lifecycle.start(self._rating(self._compare(views)))
 
     def expect(self, centre: tuple[float, float] | None) -> None:
         """The papers' trackers have no motion model, and always look around their last box."""
@@ -59,7 +63,7 @@ class PublishedTarget(Target):
 
         return collect
 
-    def verify(self, frame: Frame, fitted: Sequence[Box], elapsed: float) -> None:
+    def verify(self, frame: Frame) -> None:
         self.grid = self.grid.at(self._located)
 
     @property
@@ -70,7 +74,7 @@ class PublishedTarget(Target):
         """Learn, and rate the box, which needs the features that the loop makes for learning."""
         self._model.learn(frame.image)
         seen, lifecycle = self._compare(centred), self.lifecycle
-        lifecycle.advance(self._confidence.observe(_match(seen), lifecycle.doubtful_frames))
+        lifecycle.advance(self._rating(seen))
         if lifecycle.state is State.TRACKING:
             self._gallery.update_recent(seen)
 
@@ -86,6 +90,7 @@ class PublishedTarget(Target):
     def _compare(self, views: Views) -> Comparison:
         return self._gallery.compare(views[self._kind], (self.grid.radius, self.grid.radius))
 
-
-def _match(seen: Comparison) -> Match:
-    return Match(0.0, 0.0, seen.likeness, seen.recognition, 0.0)
+    def _rating(self, seen: Comparison) -> Rating:
+        log_odds = _LIKENESS_GAIN * (seen.likeness - _EVEN_LIKENESS)
+        confidence = chance(log_odds - _DOUBT_PENALTY * self.lifecycle.doubtful_frames)
+        return Rating(confidence, confidence, _USUAL_OVERLAP * confidence)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ class Estimate(NamedTuple):
     confidence: float
     """The chance, from 0 to 1, that the box overlaps the target by half or more."""
     state: State
+    overlap: float = math.nan
+    """The box's expected overlap with the target, from 0 to 1."""
 
     @property
     def lost(self) -> bool:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
 from weakref import WeakSet
 
+import numpy as np
+
+from struck_ros.box_network.runtime import Fit, FitRequest
 from struck_ros.features import Views
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid
@@ -16,21 +18,8 @@ from struck_ros.targets.lifecycle import Lifecycle
 from struck_ros.targets.motion import MotionModel, Neighbours
 from struck_ros.targets.results import Estimate, ModelSnapshot
 from struck_ros.targets.saved import SavedTarget
-from struck_ros.trackers.dense import Candidate, DenseModel
 
 _CANNOT_SAVE = "only struck, hybrid and fusion can save and load targets"
-
-
-class FitRequest(NamedTuple):
-    """A located candidate whose outline the loop's `fit` step is to find."""
-
-    model: DenseModel
-    """The appearance model of the target that asks."""
-    candidate: Candidate
-    box: Box
-    """The box to start from: the candidate's, moved if need be to have its centre in the frame."""
-    is_size_known: bool
-    """False just after the target was lost, since it may have come back at another size."""
 
 
 class Target(ABC):
@@ -51,7 +40,8 @@ class Target(ABC):
 
     @property
     def estimate(self) -> Estimate:
-        return Estimate(self.grid.box, self.lifecycle.confidence, self.lifecycle.state)
+        rating = self.lifecycle.rating
+        return Estimate(self.grid.box, rating.confidence, self.lifecycle.state, rating.overlap)
 
     def competes_with(self, other: Target) -> bool:
         """Whether the two follow different objects, and so must not take each other's places."""
@@ -81,13 +71,17 @@ class Target(ABC):
     def locate(self, frame: Frame, views: Sequence[Views], neighbours: Neighbours) -> Later[None]:
         """Ask for the scores of the candidates. The returned function picks the best ones."""
 
-    def fit_requests(self, frame: Frame) -> list[FitRequest]:
-        """Return the candidates whose outlines `verify` needs."""
+    def fit_requests(self) -> list[FitRequest]:
+        """Return the boxes for the box network. The loop asks until no target has any more."""
         return []
 
+    def take_fits(self, frame: Frame, fits: Sequence[Fit]) -> None:
+        """Take the network's answer to each request."""
+        raise NotImplementedError
+
     @abstractmethod
-    def verify(self, frame: Frame, fitted: Sequence[Box], elapsed: float) -> None:
-        """Decide on this frame's box. `fitted` has a box for each of the fit requests."""
+    def verify(self, frame: Frame) -> None:
+        """Decide on this frame's box."""
 
     @property
     @abstractmethod
@@ -96,6 +90,14 @@ class Target(ABC):
     @abstractmethod
     def learn(self, frame: Frame, centred: Views) -> None:
         """Learn from this frame. `centred` has the features that were made again at `grid`."""
+
+    @property
+    def wants_template(self) -> bool:
+        return False
+
+    def take_template(self, template: np.ndarray) -> None:
+        """Take the box network's description of this frame's box."""
+        raise NotImplementedError
 
     @abstractmethod
     def lose(self) -> None:

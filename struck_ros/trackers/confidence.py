@@ -1,18 +1,22 @@
-"""The chance that a candidate is the target, from how well it matches."""
+"""How far to trust a box, by logistic models that `training.confidence` fits to logged runs."""
 
+from __future__ import annotations
+
+import json
 import math
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-LIKELY = 0.5  # Above this confidence, a box is more likely right than wrong.
+import numpy as np
 
-_DISTINCT = 0.15  # A distinctness below this counts against a candidate.
-_UNMISTAKABLE = 0.25, 0.6  # Over this range, distinctness counts in a candidate's favour.
-_LONGEST_STREAK = 20
-_STREAK_SHARE, _STREAK_MARGIN = 0.4, 0.25  # A peak stands out if it has this share and margin.
-_CLEAR_MARGIN = 0.6  # A larger margin adds nothing.
-_CEILING_GAIN = 25.0
+LIKELY = 0.5  # Above this confidence, a box is more likely right than wrong.
+FITTED = Path(__file__).with_name("fitted")  # It holds each named tracker's models.
+
+NEUTRAL_DISTINCTNESS = 0.2  # It stands in when the candidate was not compared with the scene.
+_NEUTRAL_OFFSET = -7.7
 
 
 class State(str, Enum):
@@ -27,10 +31,20 @@ class State(str, Enum):
 
 
 class Match(NamedTuple):
-    """The evidence that a candidate is the target."""
+    """The evidence that a candidate is the target. The first three are the box network's."""
 
+    presence: float
+    """The log odds that the target is near the candidate."""
+    overlap: float
+    """The expected overlap of the network's box, in log odds."""
+    visibility: float
+    """The share of the target that nothing covers, in log odds."""
+    agreement: float
+    """The overlap of the network's box with the online learners'."""
     peak: float
     """The candidate's score above the mean of its search region."""
+    peak_share: float
+    """That score, as a share of the target's usual one."""
     margin: float
     """How far it stands above the other peaks, up to 1."""
     likeness: float
@@ -39,98 +53,90 @@ class Match(NamedTuple):
     """Its cosine with the nearest of the gallery's views."""
     jump: float
     """Its distance from the predicted position, in target sizes."""
-    distinctness: float = _DISTINCT
+    doubt: float
+    """The frames in a row before this one in which the target was not found."""
+    distinctness: float = NEUTRAL_DISTINCTNESS
     """How much more it resembles the target than anything that was around the target."""
-    continues: bool = False
-    """Whether it is about where the last frame's best guess was."""
+
+
+class Rating(NamedTuple):
+    """What the evidence says about one box. Each number is from 0 to 1."""
+
+    identity: float = 0.0
+    """The chance that the box is on the target, however well it fits."""
+    confidence: float = 0.0
+    """The chance that it overlaps the target by half or more."""
+    overlap: float = 0.0
+    """Its expected overlap with the target."""
 
 
 @dataclass(frozen=True)
 class ConfidenceSettings:
-    """A logistic model of whether a box is on the target. Each gain is in log odds."""
+    """The fitted models of a tracker, and the chances of identity at which its state changes."""
 
-    peak_gain: float = 10.0
-    """The gain on the peak as a share of the target's usual peak."""
-    height_gain: float = 0.0
-    """The gain on the peak itself, for cues that are trained to reach 1."""
-    margin_gain: float = 4.0
-    """The gain on how far the peak stands above the others."""
-    likeness_gain: float = 5.0
-    """The gain on the cosine with the target's recent appearance."""
-    jump_gain: float = -2.0
-    """The gain on the distance from the predicted position, up to one target size."""
-    distinctness_gain: float = 9.0
-    """Raising it rejects more candidates that resemble something from the surroundings."""
-    unmistakable_gain: float = 20.0
-    """Raising it accepts a weak peak if nothing in the surroundings matches nearly as well."""
-    offset: float = -7.7
-    """Raising it makes every box more confident."""
-    min_likeness: float = 0.26
-    """A candidate that is less like the target than this is unlikely, however high its peak."""
-    doubt_penalty: float = 0.4
-    """Taken off for each doubtful frame, so a lost target must match better than a tracked one."""
-    streak_gain: float = 0.3
-    """Added for each frame in which a doubtful peak stood out along one path."""
-    min_usual_peak: float = 0.2
-    """The usual peak counts as at least this, so that a featureless target never matches."""
-    first_peak_share: float = 0.35
-    """The usual peak starts at this share of the first frame's, which the cues have learnt."""
-    peak_rate: float = 0.02
-    """The weight of the newest frame in the usual peak."""
+    offset: float = _NEUTRAL_OFFSET
+    """Raising it makes every box more confident, by as much in log odds."""
+    models: Path = FITTED / "struck.json"
+    """A file from `training.confidence`."""
     plausible: float = 0.1
-    """Above this confidence, the motion model follows a doubtful candidate."""
-    tracking_confidence: float = 0.9
+    """Above this, the motion model follows a doubtful candidate."""
+    tracking: float = 0.8
     """Above this, a target is `TRACKING` and learns. Lowering it lets occluders be learnt."""
     trusted: float = 0.95
     """Above this, a view may enter the gallery."""
     doubtful_frames: int = 4
-    """This many unlikely frames in a row make a target lost."""
+    """This many frames in a row without the target make it lost."""
+
+
+class Ramps(NamedTuple):
+    """Functions that each go from 0 to 1 as one field of `Match` goes from `start` to `end`.
+
+    A weighted sum of them is a curve of straight pieces for each field.
+    """
+
+    fields: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, rows: list[tuple[str, float, float]]) -> Ramps:
+        names, starts, ends = zip(*rows, strict=True)
+        return cls(np.array([*map(Match._fields.index, names)]), np.array(starts), np.array(ends))
+
+    def __call__(self, matches: np.ndarray) -> np.ndarray:
+        return ((matches[..., self.fields] - self.starts) / (self.ends - self.starts)).clip(0, 1)
 
 
 class ConfidenceModel:
-    """Turns one target's matches into confidences, knowing how well the target usually matches."""
+    """A tracker's five logistic models, which all read the same ramps of the evidence."""
 
-    def __init__(self, settings: ConfidenceSettings, first: Match) -> None:
-        self._settings = settings
-        self._usual_peak, self._peaks_averaged, self._streak = first.peak, 0, 0
-        self.first_confidence = self.observe(first, doubtful_frames=0)
-        self._usual_peak *= settings.first_peak_share
+    def __init__(self, settings: ConfidenceSettings) -> None:
+        self._ramps, self._names, self._weights = _read(Path(settings.models))
+        self._shift = settings.offset - _NEUTRAL_OFFSET
 
-    def rate(self, match: Match, doubtful_frames: int) -> float:
-        """Return the confidence that a match would give after so many unlikely frames in a row."""
-        settings, (low, high) = self._settings, _UNMISTAKABLE
-        peak_share = min(match.peak / max(self._usual_peak, settings.min_usual_peak), 1)
-        fitted = (
-            settings.offset
-            + settings.peak_gain * peak_share
-            + settings.height_gain * min(match.peak, 1)
-            + settings.margin_gain * min(match.margin, _CLEAR_MARGIN)
-            + settings.likeness_gain * match.likeness
-            + settings.jump_gain * min(match.jump, 1)
-            + settings.streak_gain * self._streak * match.continues
-            + settings.unmistakable_gain * (min(max(match.distinctness, low), high) - low)
-            + settings.distinctness_gain * (min(match.distinctness, _DISTINCT) - _DISTINCT)
-        )
-        # Cues can learn a high peak on anything, so the peak alone never makes a box likely.
-        ceiling = _CEILING_GAIN * (max(match.likeness, match.recognition) - settings.min_likeness)
-        log_odds = min(fitted, ceiling) - settings.doubt_penalty * doubtful_frames
-        return (1 + math.tanh(log_odds / 2)) / 2
+    def rate(self, match: Match, penalty: float = 0.0) -> Rating:
+        """`penalty` is other evidence against the candidate, in log odds."""
+        log_odds = self._log_odds(match)
+        identity = chance(log_odds["identity"] + self._shift - penalty)
+        good, overlap = chance(log_odds["good"]), chance(log_odds["overlap"])
+        return Rating(identity, identity * good, identity * overlap)
 
-    def observe(self, match: Match, doubtful_frames: int) -> float:
-        """Return the confidence of the match that was chosen, and remember the match."""
-        confidence = self.rate(match, doubtful_frames)
-        self._streak = self._next_streak(match, confidence)
-        if confidence > self._settings.tracking_confidence:
-            self._peaks_averaged += 1
-            # This is a plain mean at first, so that the first frame's guess soon gives way.
-            rate = max(self._settings.peak_rate, 1 / self._peaks_averaged)
-            self._usual_peak += rate * (match.peak - self._usual_peak)
-        return confidence
+    def network_shares(self, match: Match) -> tuple[float, float]:
+        """How far the box's centre and its size should go from the learners' to the network's."""
+        log_odds = self._log_odds(match)
+        return chance(log_odds["centre"]), chance(log_odds["size"])
 
-    def end_streak(self) -> None:
-        self._streak = 0
+    def _log_odds(self, match: Match) -> dict[str, float]:
+        sums = self._weights[:, 0] + self._weights[:, 1:] @ self._ramps(np.array(match))
+        return dict(zip(self._names, sums.tolist(), strict=True))
 
-    def _next_streak(self, match: Match, confidence: float) -> int:
-        stands_out = match.margin > _STREAK_MARGIN and match.peak > _STREAK_SHARE * self._usual_peak
-        step = 1 if stands_out and confidence <= self._settings.trusted else -1
-        return min(max(self._streak + step, 0), _LONGEST_STREAK) if match.continues else 0
+
+def chance(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
+
+
+@cache
+def _read(file: Path) -> tuple[Ramps, list[str], np.ndarray]:
+    """Return the ramps, the models' names, and each model's bias and weights."""
+    stored = json.loads(file.read_text())
+    return Ramps.of(stored["ramps"]), list(stored["models"]), np.array([*stored["models"].values()])

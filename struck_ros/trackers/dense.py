@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from struck_ros.box_network.runtime import NETWORK_FILE
 from struck_ros.features import Extractors, FeatureType, Views
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
@@ -17,9 +19,9 @@ from struck_ros.ops.threads import Later
 from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.cue import CueSettings, Evidence
 from struck_ros.trackers.gallery import Comparison, Gallery
-from struck_ros.trackers.sizer import Sizer, SizerSettings
 
 _PEAKS = 4  # A target chooses among this many peaks when the best ones belong to other targets.
+_RIVAL_SHARE = 0.4  # A peak with this share of the best one's score is a serious rival.
 _MARGIN_RATE = 0.3  # The weight of the newest frame in a cue's recent margin.
 _FLOOR = 0.1  # Added to the margins, so that a cue that did badly still counts and can recover.
 
@@ -35,9 +37,11 @@ class TrackerSettings:
     confidence: ConfidenceSettings = ConfidenceSettings()
     """How a match becomes a confidence, and the confidences at which the state changes."""
     gallery_features: HogColour = HogColour()
-    """The features of the gallery, the size filters and the search for a lost target."""
-    sizer: SizerSettings = SizerSettings()
-    """The filters that fit the box's width and height."""
+    """The features of the gallery and of the search for a lost target."""
+    network: Path = NETWORK_FILE
+    """The box network, as `training.export` writes it."""
+    first_peak_share: float = 0.35
+    """The usual peak starts at this share of the first frame's, which the cues have learnt."""
     cells: int = 100
     """About this many cells cover the box, whatever its size. More are finer and slower."""
     max_aspect: float = 2.25
@@ -77,7 +81,7 @@ class Candidate(NamedTuple):
 
 
 class DenseModel:
-    """What one target looks like: its cues, its gallery and its size filters."""
+    """What one target looks like: its cues and its gallery."""
 
     def __init__(
         self,
@@ -93,7 +97,6 @@ class DenseModel:
         ]
         self._gallery_features = settings.gallery_features
         self.gallery = Gallery(views[self._gallery_features])
-        self.sizer = Sizer(settings.sizer, views[self._gallery_features])
         self._prior = self.grid.nearness(settings.motion_sigma).astype(np.float32)
         self._weights = [cue.weight for cue in settings.cues]
         self._reliability = (
@@ -101,7 +104,7 @@ class DenseModel:
         )
 
     def locate(self, views: Views, is_allowed: Callable[[Box], bool]) -> Later[Candidate]:
-        """Find the best peak whose box is allowed. If none is, the best gets a score of zero."""
+        """Find the best peak whose box is allowed, or else the best of all."""
         maps = [cue.score(views[settings.features]) for settings, cue in self._cues]
         return lambda: self._best_candidate([each() for each in maps], views, is_allowed)
 
@@ -112,23 +115,31 @@ class DenseModel:
         maps = [(each - each.mean()).astype(np.float32, copy=False) for each in maps]
         weights = self._reliability.weights(maps) if self._reliability else self._weights
         scores = np.add.reduce([weight * each for weight, each in zip(weights, maps, strict=True)])
+        places = self._peaks(scores)
+        allowed = (each for each in places if is_allowed(_box_at(grid, scores, each)))
+        return self._candidate(next(allowed, places[0]), scores, maps, views)
+
+    def runner_up(self, best: Candidate, is_allowed: Callable[[Box], bool]) -> Candidate | None:
+        """Return the next best candidate in the same search region, if it is a serious rival."""
+        grid, scores = next(iter(best.views.values())).grid, best.scores
+        for place in self._peaks(scores):
+            is_serious = place != best.place and scores[place] > _RIVAL_SHARE * best.peak
+            if is_serious and is_allowed(_box_at(grid, scores, place)):
+                return self._candidate(place, scores, best.cue_scores, best.views)
+        return None
+
+    def _peaks(self, scores: np.ndarray) -> list[tuple[int, int]]:
         # The offset lets the prior pick the middle of a flat map.
         favoured = (scores + np.float32(1e-3)) * self._prior
-        places = peaks(favoured, grid.rows // 3, grid.columns // 3, _PEAKS)
-        allowed = next((each for each in places if is_allowed(_box_at(grid, scores, each))), None)
-        place = allowed or places[0]
-        standing = (
-            (float(scores[place]), peak_margin(scores, grid, place)) if allowed else (0.0, 0.0)
-        )
-        comparison = self.gallery.compare(views[self._gallery_features], place)
-        if not allowed:
-            comparison = comparison._replace(likeness=0.0, recognition=0.0)
-        box = _box_at(grid, scores, place)
-        return Candidate(box, place, *standing, comparison, scores, maps, views)
+        return peaks(favoured, self.grid.rows // 3, self.grid.columns // 3, _PEAKS)
 
-    def fit_size(self, candidate: Candidate, box: Box, is_size_known: bool) -> Box:
-        """Return the box at the size that fits best. The model does not change."""
-        return self.sizer.resized(candidate.views[self._gallery_features], box, is_size_known)
+    def _candidate(
+        self, place: tuple[int, int], scores: np.ndarray, maps: list[np.ndarray], views: Views
+    ) -> Candidate:
+        view = views[self._gallery_features]
+        box, margin = _box_at(view.grid, scores, place), peak_margin(scores, view.grid, place)
+        comparison = self.gallery.compare(view, place)
+        return Candidate(box, place, float(scores[place]), margin, comparison, scores, maps, views)
 
     def confirm(self, candidate: Candidate) -> None:
         """Take note that a candidate is surely the target, even if it is not learnt from."""
@@ -137,7 +148,6 @@ class DenseModel:
             self._reliability.review(candidate.cue_scores, candidate.place)
 
     def learn(self, views: Views, box: Box, is_trusted: bool) -> None:
-        self.sizer.learn_size(views[self._gallery_features], box)
         if is_trusted:
             self.gallery.add(views[self._gallery_features])
         for settings, cue in self._cues:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from struck_ros.trackers.colour_cue import ColourSettings
-from struck_ros.trackers.confidence import ConfidenceSettings
+from struck_ros.trackers.confidence import FITTED, ConfidenceSettings
 from struck_ros.trackers.dense import TrackerSettings
 from struck_ros.trackers.forest_cue import ForestCueSettings
 from struck_ros.trackers.heat_cue import HeatSettings
@@ -15,29 +15,17 @@ from struck_ros.trackers.struck_cue import StruckSettings
 
 DEFAULT_TRACKER = "struck"
 
-# The ConvNet's peak survives changes of pose that the likeness does not, and falls on look-alikes.
-_CONVNET_CONFIDENCE = ConfidenceSettings(
-    peak_gain=6.0,
-    height_gain=10.0,
-    margin_gain=0.0,
-    likeness_gain=2.0,
-    distinctness_gain=4.0,
-    jump_gain=-2.5,
-    offset=-5.6,
-    unmistakable_gain=0.0,
-    streak_gain=0.0,
-    min_likeness=0.2,
-    first_peak_share=1.0,
-)
-
 PRESETS = {
     "struck": TrackerSettings(cues=(StruckSettings(), ColourSettings())),
     "hybrid": TrackerSettings(
-        cues=(HeatSettings(), ForestCueSettings(weight=0.4)), confidence=_CONVNET_CONFIDENCE
+        cues=(HeatSettings(), ForestCueSettings(weight=0.4)),
+        confidence=ConfidenceSettings(models=FITTED / "hybrid.json"),
+        first_peak_share=1.0,
     ),
     "fusion": TrackerSettings(
         cues=(HeatSettings(), StruckSettings(weight=0.4), ForestCueSettings(weight=0.1)),
-        confidence=replace(_CONVNET_CONFIDENCE, offset=-6.1),  # Three cues add up to more.
+        confidence=ConfidenceSettings(models=FITTED / "fusion.json"),
+        first_peak_share=1.0,
         weighs_by_reliability=True,
     ),
 }

@@ -22,6 +22,8 @@ _SIGNS_OF_FULL = "out of memory", "ALLOC_FAILED"
 class TorchOps(Ops):
     """Runs the ConvNet on a GPU, and leaves the other operations on the CPU."""
 
+    has_gpu = True
+
     def __init__(self, device: str, placement: str) -> None:
         super().__init__(device, placement)
         self._index = torch.device(device).index if device.startswith("cuda") else -1

@@ -1,0 +1,58 @@
+"""Depth as evidence that something stands in front of a target."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from struck_ros.geometry import Box
+
+_SAMPLES = 12  # each way, over the middle of the box
+_MIDDLE = 0.7  # of the box's width and height
+_MIN_READINGS = 0.3  # A box with a smaller share of valid samples says nothing.
+_OWN_QUANTILE = 0.25  # The target is among the nearest things in its box.
+_THICKNESS = 0.2, 0.05  # A target's own surface may be nearer by these metres and this share.
+_MAX_SPEED = 3.0  # metres a second, towards the camera
+
+
+class OcclusionCheck:
+    """Remembers a target's range, and finds surfaces that are nearer than it could have come."""
+
+    def __init__(self) -> None:
+        self._range = self._size = self._age = 0.0
+
+    def advance(self, elapsed: float) -> None:
+        self._age += elapsed
+
+    def covered_share(self, depth: np.ndarray | None, box: Box) -> float:
+        """Return the share of a box that is in front of the target, or 0 if that is unknown."""
+        if not self._range or (metres := _readings(depth, box)) is None:
+            return 0.0
+        # A target that has come nearer also looks larger, and it needed time to come.
+        by_size = self._range * min(self._size / _size(box), 1)
+        nearest = max(by_size, self._range - _MAX_SPEED * self._age)
+        return float((metres < nearest * (1 - _THICKNESS[1]) - _THICKNESS[0]).mean())
+
+    def confirm(self, depth: np.ndarray | None, box: Box) -> None:
+        """Take the range from a box that is surely on the target, with nothing in front."""
+        if (metres := _readings(depth, box)) is not None:
+            self._range = float(np.sort(metres)[int(_OWN_QUANTILE * len(metres))])
+            self._size, self._age = _size(box), 0.0
+
+
+def _readings(depth: np.ndarray | None, box: Box) -> np.ndarray | None:
+    """Return the valid depths in the middle of a box, in metres, if there are enough."""
+    if depth is None:
+        return None
+    left, top, width, height = box.scaled(_MIDDLE, _MIDDLE).clipped(*depth.shape[::-1])
+    if min(width, height) < 1:
+        return None
+    steps = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+    values = depth[np.ix_((top + steps * height).astype(int), (left + steps * width).astype(int))]
+    valid = values[np.isfinite(values) & (values > 0)] / (1000 if depth.dtype.kind in "ui" else 1)
+    return valid if len(valid) >= _MIN_READINGS * values.size else None
+
+
+def _size(box: Box) -> float:
+    return math.sqrt(box.width * box.height)
