@@ -106,11 +106,11 @@ class Sampler:
         rng = self._rng
         # People draw boxes loosely or tightly, and the tracker should keep to their way.
         margin = np.exp(rng.normal(0.02, 0.1, 2)) if self._chance(0.25) else np.ones(2)
-        error = self._box_error(*self._choice([(0.03, 0.03), (0.1, 0.08), (0.28, 0.2)]))
+        error = self._box_error(*self._choice([(0.05, 0.07), (0.13, 0.16), (0.28, 0.25)]))
         recent_error = self._box_error(*self._choice([(0.015, 0.02), (0.04, 0.06)]))
-        if self._chance(0.3):  # A box that has drifted is wrong alike in both crops.
-            drift = self._box_error(0.08, 0.18)
-            error, recent_error = 0.6 * error + drift, recent_error + drift
+        if self._chance(0.45):  # A box that has drifted is wrong alike in both crops.
+            drift = self._box_error(0.09, 0.2)
+            error, recent_error = 0.5 * error + drift, recent_error + drift
         absence = rng.integers(1, 4) if self._chance(_ABSENT_SHARE) else 0
         if absence == 1:
             error[:2] = self._choice(_SQUARE) * rng.uniform(1.6, 2.0) * np.exp(error[2:])

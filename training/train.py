@@ -85,7 +85,7 @@ class Student(nn.Module):
         features = network.features(batch.search)
         edges, logits, last = network.match(features, torch.cat(templates.split(count), dim=1))
         present, truth = batch.present.float(), batch.edges
-        overlap = _overlap(edges, truth)
+        overlap = edge_overlap(edges, truth)
         sizes = (truth[:, 2:] - truth[:, :2]).repeat(1, 2).clamp(min=0.3)
         box_loss = 1 - overlap + ((edges - truth).abs() / sizes).mean(dim=1) * 3
         wanted = torch.stack([present, overlap.detach(), batch.visible.float()], dim=1)
@@ -152,7 +152,7 @@ class Trainer:
         self.steps = state["steps"]
 
 
-def _overlap(first: Tensor, second: Tensor) -> Tensor:
+def edge_overlap(first: Tensor, second: Tensor) -> Tensor:
     def area(edges: Tensor) -> Tensor:
         sides = (edges[:, 2:] - edges[:, :2]).clamp(min=0)
         return sides[:, 0] * sides[:, 1]
