@@ -20,7 +20,7 @@ from struck_ros.box_network.runtime import NETWORK_FILE
 from struck_ros.cli.common import PATH, with_progress
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box
-from struck_ros.sources.absences import BLACK, FLAT, with_absences
+from struck_ros.sources.scene.absences import BLACK, FLAT, with_absences
 from struck_ros.sources.labels.sequence import LabelledSequence
 from struck_ros.sources.scene import Scene
 from struck_ros.targets.dense_target import DenseTarget
@@ -94,8 +94,9 @@ def logged(loop: TrackingLoop, episode: Episode) -> Iterator[list[float]]:
     for frame, truth in steps:
         loop.step([target], as_frame(frame), Interval.between(last.stamp, frame.stamp).motion_seconds)
         last = frame
-        for each in target.hypotheses if truth else ():
-            yield [*each.match, *each.candidate.box, *each.fit.box, *each.box, *truth or ()]
+        if truth is not None:
+            for each in target.hypotheses:
+                yield [*each.match, *each.candidate.box, *each.fit.box, *each.box, *truth]
 
 
 @click.command()

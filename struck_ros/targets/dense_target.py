@@ -129,6 +129,8 @@ class DenseTarget(Target):
 
         def collect() -> None:
             candidates = [each() for each in pending]
+            if self.lifecycle.state is State.TRACKING:
+                candidates[0] = self._model.resized(candidates[0])
             self._nearby, self._neighbours, self._proposal = candidates[0], neighbours, None
             self._occlusion.advance(self._elapsed)
             self._unfitted, self.hypotheses = [(each, each.box) for each in candidates], []

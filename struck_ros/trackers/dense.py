@@ -14,11 +14,13 @@ from struck_ros.features import Extractors, FeatureType, Views
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
+from struck_ros.learners.size_filter import SizeSettings
 from struck_ros.ops.maps import peaks
 from struck_ros.ops.threads import Later
 from struck_ros.trackers.confidence import ConfidenceSettings
 from struck_ros.trackers.cue import CueSettings, Evidence
 from struck_ros.trackers.gallery import Comparison, Gallery
+from struck_ros.trackers.sizer import Sizer
 
 _PEAKS = 4  # A target chooses among this many peaks when the best ones belong to other targets.
 _RIVAL_SHARE = 0.4  # A peak with this share of the best one's score is a serious rival.
@@ -38,6 +40,8 @@ class TrackerSettings:
     """How a match becomes a confidence, and the confidences at which the state changes."""
     gallery_features: HogColour = HogColour()
     """The features of the gallery and of the search for a lost target."""
+    size_filter: SizeSettings | None = SizeSettings()
+    """The filter that follows small changes of size. Without it, only the box network does."""
     network: Path = NETWORK_FILE
     """The box network, as `training.export` writes it."""
     first_peak_share: float = 0.35
@@ -97,6 +101,9 @@ class DenseModel:
         ]
         self._gallery_features = settings.gallery_features
         self.gallery = Gallery(views[self._gallery_features])
+        self._sizer = settings.size_filter and Sizer(
+            settings.size_filter, views[self._gallery_features]
+        )
         self._prior = self.grid.nearness(settings.motion_sigma).astype(np.float32)
         self._weights = [cue.weight for cue in settings.cues]
         self._reliability = (
@@ -141,6 +148,13 @@ class DenseModel:
         comparison = self.gallery.compare(view, place)
         return Candidate(box, place, float(scores[place]), margin, comparison, scores, maps, views)
 
+    def resized(self, candidate: Candidate) -> Candidate:
+        """Return the candidate with its box at the size that the size filter finds."""
+        if not self._sizer:
+            return candidate
+        view = candidate.views[self._gallery_features]
+        return candidate._replace(box=self._sizer.resized(view, candidate.box))
+
     def confirm(self, candidate: Candidate) -> None:
         """Take note that a candidate is surely the target, even if it is not learnt from."""
         self.gallery.update_recent(candidate.comparison)
@@ -148,6 +162,8 @@ class DenseModel:
             self._reliability.review(candidate.cue_scores, candidate.place)
 
     def learn(self, views: Views, box: Box, is_trusted: bool) -> None:
+        if self._sizer:
+            self._sizer.learn(views[self._gallery_features], box)
         if is_trusted:
             self.gallery.add(views[self._gallery_features])
         for settings, cue in self._cues:
