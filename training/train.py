@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader, IterableDataset, default_collate, get_w
 
 from struck_ros.box_network import SEARCH_PIXELS
 from struck_ros.box_network.layers import CHANNELS, STRIDE, BoxNet
+from struck_ros.box_network.runtime import torch_weights
 from struck_ros.files import whole_file
 from training.dataset import Dataset
 from training.samples import MASK_CELLS, Sample, Sampler
@@ -28,7 +29,7 @@ _WEIGHT_DECAY = 0.05
 _WARM_UP = 0.03  # share of the steps
 _CHECKPOINT_STEPS = 500
 _TEACHER_STRIDE = 16
-_TAUGHT_SAMPLES = 8  # of each batch; the teacher is slower than the network that it teaches
+_TAUGHT_SHARE = 0.25  # of each batch; the teacher is slower than the network that it teaches
 
 
 class Batches(IterableDataset[Sample]):
@@ -46,24 +47,56 @@ class Batches(IterableDataset[Sample]):
             yield default_collate([sampler.sample() for _ in range(self._size)])
 
 
+class Pool:
+    """The latest samples, on the device. A GPU learns faster than samples can be made."""
+
+    def __init__(self, example: Sample, capacity: int, device: str) -> None:
+        self._fields = [
+            torch.zeros((capacity, *each.shape[1:]), dtype=each.dtype, device=device)
+            for each in example
+        ]
+        self._capacity, self._count = capacity, torch.zeros((), device=device)
+        self.added = 0
+
+    def add(self, batch: Sample) -> None:
+        """The capacity must be a multiple of the batches' size."""
+        start, size = self.added % self._capacity, len(batch.search)
+        for field, values in zip(self._fields, batch, strict=True):
+            field[start : start + size].copy_(values, non_blocking=True)
+        self.added += size
+        self._count.fill_(min(self.added, self._capacity))
+
+    def draw(self, size: int) -> Sample:
+        """Return random samples, of which every second one is mirrored."""
+        rows = (torch.rand(size, device=self._count.device) * (self._count - 0.5)).long()
+        batch = Sample(*(field[rows] for field in self._fields))
+        for pictures in (batch.first, batch.recent, batch.search, batch.mask):
+            pictures[::2] = pictures[::2].flip(2)
+        batch.edges[::2, ::2] = -batch.edges[::2, ::2].flip(1)
+        return batch
+
+
 class Teacher(nn.Module):
     """A pretrained timm model, whose features of the search crop the trunk learns to predict."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model.eval().requires_grad_(False).to(memory_format=torch.channels_last)
-        self._layer = model.feature_info.reduction().index(_TEACHER_STRIDE)
-        self.channels = model.feature_info.channels()[self._layer]
+        self._layer = [each["reduction"] for each in model.feature_info].index(_TEACHER_STRIDE)
+        self.channels = model.feature_info[self._layer]["num_chs"]
 
     @torch.no_grad()
-    def forward(self, crops: Tensor) -> Tensor:
+    def forward(self, batch: Sample) -> Tensor:
+        crops = batch.search[: math.ceil(_TAUGHT_SHARE * len(batch.search))]
         rgb = (crops.flip(-1).permute(0, 3, 1, 2) - 115.0) / 58.0
         enlarged = functional.interpolate(
             rgb, scale_factor=_TEACHER_STRIDE / STRIDE, mode="bilinear"
         )
-        return functional.batch_norm(
-            self.model(enlarged)[self._layer].float(), None, None, training=True
-        )
+        with _mixed_precision(crops.device):
+            [features] = self.model.forward_intermediates(
+                enlarged, [self._layer], stop_early=True, intermediates_only=True
+            )
+        return functional.batch_norm(features.float(), None, None, training=True)
 
 
 class Student(nn.Module):
@@ -122,17 +155,16 @@ class Trainer:
             capturable=self.device.type == "cuda",
         )
 
-    def advance(self, progress: float) -> None:
+    def advance(self, progress: float, rate: float = _LEARNING_RATE) -> None:
         """Count a step and set its learning rate, at `progress` from 0 to 1."""
         share = min(progress / _WARM_UP + 0.01, (1 + math.cos(math.pi * progress)) / 2)
         for group in self.optimiser.param_groups:
-            group["lr"].fill_(_LEARNING_RATE * share)
+            group["lr"].fill_(rate * share)
         self.steps += 1
 
     def learn(self, batch: Sample, taught: Tensor | None, weights: Tensor | float = 1.0) -> Tensor:
         """Take one step on a batch. Returns each sample's overlap before the step."""
-        on_gpu = self.device.type == "cuda"
-        with torch.autocast(self.device.type, torch.bfloat16, on_gpu, cache_enabled=False):
+        with _mixed_precision(self.device):
             loss, overlap = self.student(batch, taught)
         self.optimiser.zero_grad()
         (loss * weights).mean().backward()
@@ -152,6 +184,11 @@ class Trainer:
         self.steps = state["steps"]
 
 
+def _mixed_precision(device: torch.device) -> torch.autocast:
+    is_faster = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, is_faster, cache_enabled=False)
+
+
 def edge_overlap(first: Tensor, second: Tensor) -> Tensor:
     def area(edges: Tensor) -> Tensor:
         sides = (edges[:, 2:] - edges[:, :2]).clamp(min=0)
@@ -167,20 +204,30 @@ def edge_overlap(first: Tensor, second: Tensor) -> Tensor:
 @click.argument("checkpoint", type=click.Path(path_type=Path))
 @click.option("--steps", default=20_000, show_default=True)
 @click.option("--batch", "batch_size", default=256, show_default=True)
+@click.option("--reuse", default=1, show_default=True, help="Steps for each batch of new samples.")
+@click.option("--pool", "pooled", default=64, show_default=True, help="Batches kept to draw from.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--device", default="cuda" if torch.cuda.is_available() else "cpu")
 @click.option("--workers", default=(os.cpu_count() or 1) - 1, help="Processes that make samples.")
 @click.option("--teacher", default="", help="The name of a pretrained timm model.")
+@click.option("--start", type=click.Path(path_type=Path), help="A network to begin from.")
+@click.option("--rate", default=_LEARNING_RATE, show_default=True, help="The peak learning rate.")
+@click.option("--compile", "compiles", is_flag=True, help="It starts later, and runs faster.")
 @click.option("--hold-out", multiple=True, help="The name of a video to leave out.")
 def main(
     pictures: Path,
     checkpoint: Path,
     steps: int,
     batch_size: int,
+    reuse: int,
+    pooled: int,
     seed: int,
     device: str,
     workers: int,
     teacher: str,
+    start: Path | None,
+    rate: float,
+    compiles: bool,
     hold_out: tuple[str, ...],
 ) -> None:
     """Train on the file PICTURES from `training.pack`. An existing CHECKPOINT is resumed."""
@@ -192,19 +239,26 @@ def main(
     if teacher:
         import timm
 
-        guide = Teacher(timm.create_model(teacher, pretrained=True, features_only=True)).to(device)
+        guide = Teacher(timm.create_model(teacher, pretrained=True)).to(device)
     trainer = Trainer(device, seed, guide.channels if guide else 0)
     if checkpoint.exists():
         trainer.resume(checkpoint)
+    elif start:
+        trainer.student.network.load_state_dict(torch_weights(start))
+    if compiles:
+        trainer.student.compile()
     batches = Batches(dataset, batch_size, (seed, trainer.steps))
-    loader = DataLoader(batches, batch_size=None, num_workers=workers)
+    loader = iter(DataLoader(batches, batch_size=None, num_workers=workers))
+    pool = Pool(next(loader), pooled * batch_size, device)
     overlaps = []
     with Progress() as progress:
         task = progress.add_task("Training", total=steps, completed=trainer.steps)
-        for _, samples in zip(range(trainer.steps, steps), loader, strict=False):
-            batch = Sample(*(each.to(device) for each in samples))
-            taught = guide(batch.search[:_TAUGHT_SAMPLES]) if guide else None
-            trainer.advance(trainer.steps / steps)
+        for step in range(steps - trainer.steps):
+            if step % reuse == 0:
+                pool.add(next(loader))
+            batch = pool.draw(batch_size)
+            taught = guide(batch) if guide else None
+            trainer.advance(trainer.steps / steps, rate)
             overlaps.append(trainer.learn(batch, taught)[batch.present > 0].mean())
             progress.advance(task)
             if trainer.steps % _CHECKPOINT_STEPS == 0 or trainer.steps == steps:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from struck_ros.geometry import Box
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
 from struck_ros.ops.threads import spread
+
+if TYPE_CHECKING:
+    import torch
 
 NETWORK_FILE = Path(__file__).with_name("network.npz")
 
@@ -86,13 +89,17 @@ def read_network(file: Path) -> dict[str, dict[str, np.ndarray]]:
     return sections
 
 
-def _torch_stages(ops: Ops, file: Path) -> list[Stage]:
+def torch_weights(file: Path) -> dict[str, torch.Tensor]:
     import torch
 
+    return {name: torch.from_numpy(each) for name, each in read_network(file)["weights"].items()}
+
+
+def _torch_stages(ops: Ops, file: Path) -> list[Stage]:
     from struck_ros.box_network.layers import BoxNet
 
-    weights, network = read_network(file)["weights"], BoxNet()
-    network.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})
+    network = BoxNet()
+    network.load_state_dict(torch_weights(file))
     network.eval().requires_grad_(False).to(ops.device)
 
     def stage(function: Callable[..., torch.Tensor]) -> Stage:
