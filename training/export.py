@@ -11,15 +11,11 @@ import onnx
 import torch
 from onnx.external_data_helper import set_external_data
 
-from struck_ros.box_network import SEARCH_PIXELS, TEMPLATE_PIXELS
+from struck_ros.box_network import SEARCH_PIXELS, TEMPLATE_PIXELS, TRUNK_PIXELS
 from struck_ros.box_network.layers import BoxNet
 from struck_ros.box_network.runtime import NETWORK_FILE
 from struck_ros.cli.common import PATH
 from struck_ros.files import whole_file
-
-
-class _Embedding(BoxNet):
-    forward = BoxNet.embed  # type: ignore[assignment]
 
 
 def export(state: dict[str, torch.Tensor], path: Path) -> None:
@@ -31,12 +27,16 @@ def export(state: dict[str, torch.Tensor], path: Path) -> None:
     templates = torch.zeros((2, TEMPLATE_PIXELS, TEMPLATE_PIXELS, 3), dtype=torch.uint8)
     crops = torch.zeros((2, SEARCH_PIXELS, SEARCH_PIXELS, 3), dtype=torch.uint8)
     embeddings = BoxNet().embed(templates).detach().repeat(1, 2, 1, 1)
+    regions = torch.zeros((2, TRUNK_PIXELS, TRUNK_PIXELS, 3), dtype=torch.uint8)
     stages = {
-        "template": (_Embedding(), {"crops": templates}),
-        "search": (BoxNet(), {"crops": crops, "embeddings": embeddings}),
+        "embed": {"crops": templates},
+        "forward": {"crops": crops, "embeddings": embeddings},
+        "trunk": {"crops": regions},
     }
-    for name, (network, inputs) in stages.items():
+    for name, inputs in stages.items():
+        network = BoxNet()
         network.load_state_dict(state)
+        network.forward = getattr(network, name)  # type: ignore[method-assign]
         model = _graph(network.eval(), inputs)
         arrays[f"graphs/{name}"] = np.frombuffer(model.SerializeToString(), np.uint8)
         arrays[f"needs/{name}"] = np.array([each.name for each in model.graph.initializer])

@@ -9,3 +9,4 @@ the code in the repository's `training` folder makes its weights.
 BOX_PIXELS = 40  # the side of the box in a crop
 SEARCH_PIXELS = 96  # the side of a search crop
 TEMPLATE_PIXELS = 64  # the side of a template crop
+TRUNK_PIXELS = 160  # the side of a crop that the trunk alone describes, for the heat map

@@ -54,8 +54,7 @@ class BoxNetwork:
     """The trained network on one device. All targets on a stream share it."""
 
     def __init__(self, ops: Ops, file: Path) -> None:
-        stages = _torch_stages(ops, file) if ops.has_gpu else _onnx_stages(file)
-        self._embed, self._search = stages
+        self._embed, self._search = (load_stage(ops, file, name) for name in ("embed", "forward"))
 
     def templates(self, image: np.ndarray, boxes: Sequence[Box]) -> list[np.ndarray]:
         """Describe the object in each box, so that it can be found again."""
@@ -95,29 +94,24 @@ def torch_weights(file: Path) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(each) for name, each in read_network(file)["weights"].items()}
 
 
-def _torch_stages(ops: Ops, file: Path) -> list[Stage]:
+def load_stage(ops: Ops, file: Path, name: str) -> Stage:
+    """Return the method of `layers.BoxNet` that has this name, ready to run on the device."""
+    if not ops.has_gpu:
+        return _onnx_stage(file, name)
     from struck_ros.box_network.layers import BoxNet
 
     network = BoxNet()
     network.load_state_dict(torch_weights(file))
-    network.eval().requires_grad_(False).to(ops.device)
-
-    def stage(function: Callable[..., torch.Tensor]) -> Stage:
-        prepared = ops.prepare(lambda *inputs: [function(*inputs)])
-        return lambda *inputs: ops.fetch(prepared(*map(ops.upload, inputs))[0])()
-
-    return [stage(network.embed), stage(network)]
+    method = getattr(network.eval().requires_grad_(False).to(ops.device), name)
+    prepared = ops.prepare(lambda *inputs: [method(*inputs)])
+    return lambda *inputs: ops.fetch(prepared(*map(ops.upload, inputs))[0])()
 
 
 @cache
-def _onnx_stages(file: Path) -> list[Stage]:
+def _onnx_stage(file: Path, name: str) -> Stage:
     stored = read_network(file)
-    return [
-        _OnnxStage(
-            graph.tobytes(), {each: stored["weights"][each] for each in stored["needs"][name]}
-        )
-        for name, graph in stored["graphs"].items()
-    ]
+    weights = {each: stored["weights"][each] for each in stored["needs"][name]}
+    return _OnnxStage(stored["graphs"][name].tobytes(), weights)
 
 
 class _OnnxStage:

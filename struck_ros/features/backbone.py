@@ -17,33 +17,20 @@ from huggingface_hub import get_session, hf_hub_url, try_to_load_from_cache
 from torch.nn import functional
 
 from struck_ros.errors import brief
-from struck_ros.features import View
-from struck_ros.grid import Grid
+from struck_ros.features.convnet import STRIDE, ConvNetExtractor
 from struck_ros.ops.cpu import Ops
-from struck_ros.ops.crop import crop
 
 _ENDS = 23, 30  # Where conv4_3 and conv5_3 end, with their ReLUs, among VGG's layers.
 _WEIGHTS_FILES = "model.safetensors", "pytorch_model.bin"
 _HUB_TIMEOUT = 3.0  # seconds
 
 
-class Backbone:
-    """Runs a pretrained ConvNet on search regions. `convnet.ConvNet` explains the arguments.
+class Backbone(ConvNetExtractor):
+    """Runs a pretrained ConvNet on search regions. `convnet.ConvNet` explains the arguments."""
 
-    A view's features are a dict from stride to a float32 tensor (1, channels, side, side).
-    """
-
-    def __init__(
-        self,
-        ops: Ops,
-        backbone: str,
-        weights: str,
-        strides: tuple[int, ...],
-        pixels: int,
-        span: int,
-    ) -> None:
+    def __init__(self, ops: Ops, backbone: str, weights: str, pixels: int) -> None:
         _use_one_thread_after_fork()
-        self._ops, self._strides, self._pixels, self._span = ops, strides, pixels, span
+        self._ops, self.pixels = ops, pixels
         self.dtype = torch.bfloat16 if _has_bfloat16(ops.device) else torch.float32
         self._model = _load(backbone, weights).eval().requires_grad_(False)
         self._layers = self._find_layers(self._model, backbone)
@@ -54,19 +41,12 @@ class Backbone:
         )
         self._network = ops.prepare(self._from_pixels)
 
-    def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
-        span, pixels = self._span, self._pixels
-        patches = [crop(frame, grid.region(span, span), (pixels, pixels)) for grid in grids]
-        layers = self.run(patches)
-        return [
-            View(grid, patch, {stride: layer[i : i + 1] for stride, layer in layers.items()})
-            for i, (grid, patch) in enumerate(zip(grids, patches, strict=True))
-        ]
+    def features(self, patches: Sequence[np.ndarray]) -> np.ndarray:
+        return self._ops.fetch(self.run(patches)[0].permute(0, 2, 3, 1))()
 
-    def run(self, patches: Sequence[np.ndarray]) -> dict[int, torch.Tensor]:
-        """The features of 8-bit BGR patches, as one batch."""
-        layers = self._network(self._ops.upload(np.stack(patches)))
-        return dict(zip(self._strides, layers, strict=True))
+    def run(self, patches: Sequence[np.ndarray]) -> list[torch.Tensor]:
+        """Return each layer on the device, as float32 (patches, channels, side, side)."""
+        return self._network(self._ops.upload(np.stack(patches)))
 
     def _from_pixels(self, bgr: torch.Tensor) -> list[torch.Tensor]:
         rgb = (bgr.flip(-1).permute(0, 3, 1, 2) - self._mean) / self._std
@@ -79,9 +59,9 @@ class Backbone:
 
     def _find_layers(self, model: Any, name: str) -> list[int]:
         strides = [layer["reduction"] for layer in getattr(model, "feature_info", [])]
-        if not (set(self._strides) <= set(strides) and hasattr(model, "forward_intermediates")):
-            raise ValueError(f"timm gives no layers at strides {self._strides} for {name}")
-        return [strides.index(stride) for stride in self._strides]
+        if not (STRIDE in strides and hasattr(model, "forward_intermediates")):
+            raise ValueError(f"timm gives no layer at stride {STRIDE} for {name}")
+        return [strides.index(STRIDE)]
 
 
 def _has_bfloat16(device: str) -> bool:

@@ -3,99 +3,126 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch.nn import functional
-
-if TYPE_CHECKING:
-    from struck_ros.learners.heat_map_settings import HeatMapSettings
 
 _TINY = 1e-20
+
+
+@dataclass(frozen=True)
+class HeatMapSettings:
+    """The ridge regression that turns a ConvNet layer into a heat map."""
+
+    reach: float = 1.3
+    """The convolution's side, in target sizes. Raising it takes in more background."""
+    sigma: float = 0.25
+    """The spread of the Gaussian that it is trained to give, in target sizes."""
+    ridge: float = 0.01
+    """The regularisation. Raising it gives a smoother, weaker filter."""
+    memory: int = 24
+    """The views that are remembered, besides those of the first frame."""
+    learning_rate: float = 0.05
+    """A new view's weight. The first frame keeps the weight that the others leave."""
+    first_steps: int = 25
+    """The solver's steps on the first frame."""
+    steps: int = 3
+    """The solver's steps on each later view."""
 
 
 class HeatMapHead:
     """One convolution, fitted by ridge regression to a Gaussian on each remembered view.
 
-    Lengths are in the layer's cells, and offsets (right, down) count from its middle. The first
-    views stay for good; later ones fade, and take turns in the remaining slots.
+    A layer is an array of (side, side, channels). Lengths are in its cells, and offsets (right,
+    down) count from its middle. The first views stay for good; later ones fade, and take turns in
+    the remaining slots.
     """
 
     def __init__(
         self,
         settings: HeatMapSettings,
         target_size: np.ndarray,
-        first_layers: torch.Tensor,
+        first_layers: np.ndarray,
         first_offsets: np.ndarray,
     ) -> None:
         self._settings = settings
-        self._first, channels, self._side, _ = first_layers.shape
+        self._first, self._side, _, channels = first_layers.shape
         width, height = (max(3, int(side * settings.reach) // 2 * 2 + 1) for side in target_size)
-        self._kernel, self._padding = (height, width), (height // 2, width // 2)
+        self._convolution = _Convolution(self._side, height, width)
         self._sigma = settings.sigma * math.sqrt(target_size.prod())
         slots = self._first + settings.memory
-        self._views = first_layers.new_zeros(slots, self._side**2, channels)
-        self._labels = first_layers.new_zeros(slots, 1, self._side, self._side)
-        self._filter = first_layers.new_zeros(channels, height * width)
-        self._views[: self._first] = self._prepare(first_layers)
-        self._labels[: self._first] = torch.stack([self._label(at) for at in first_offsets])
+        self._views = np.zeros((slots, self._side**2, channels), np.float32)
+        self._labels = np.zeros((slots, self._side**2), np.float32)
+        self._filter = np.zeros((channels, height * width), np.float32)
+        self._views[: self._first] = [self._prepare(each) for each in first_layers]
+        self._labels[: self._first] = [self._label(each) for each in first_offsets]
         self._learnt = 0
         self.view_weights = np.zeros(slots, np.float32)
         self._fit(settings.first_steps)
 
-    def heat(self, layer: torch.Tensor) -> torch.Tensor:
-        """The heat map (side, side) of one view (1, channels, side, side)."""
-        return self._convolve(self._prepare(layer), self._filter)[0, 0]
+    def heat(self, layer: np.ndarray) -> np.ndarray:
+        """Return the heat map of one view."""
+        heat = self._convolution.forward(self._prepare(layer)[None], self._filter)
+        return heat.reshape(self._side, self._side)
 
-    def learn(self, layer: torch.Tensor, offset: np.ndarray) -> int:
+    def learn(self, layer: np.ndarray, offset: np.ndarray) -> int:
         """Remember a view with the target at `offset`, and refit. Returns the slot it took."""
         slot = self._first + self._learnt % self._settings.memory
         self._learnt += 1
-        self._views[slot], self._labels[slot] = self._prepare(layer)[0], self._label(offset)
+        self._views[slot], self._labels[slot] = self._prepare(layer), self._label(offset)
         self.view_weights *= 1 - self._settings.learning_rate
         self.view_weights[slot] = self._settings.learning_rate
         self._fit(self._settings.steps)
         return slot
 
-    def _prepare(self, layers: torch.Tensor) -> torch.Tensor:
-        """(views, cells, channels), scaled so that a kernel-sized window has about unit length."""
-        power = layers.square().mean(dim=(1, 2, 3), keepdim=True)
-        scaled = layers * (power * self._filter.numel() + _TINY).rsqrt()
-        return scaled.flatten(2).transpose(1, 2)
+    def _prepare(self, layer: np.ndarray) -> np.ndarray:
+        """Return (cells, channels), scaled so that a kernel-sized window has about unit length."""
+        cells = layer.reshape(self._side**2, -1)
+        if X.get("centre"): cells = cells - cells.mean(axis=0)
+        return cells / math.sqrt(np.square(cells).mean() * self._filter.size + _TINY)
 
-    def _label(self, offset: np.ndarray) -> torch.Tensor:
+    def _label(self, offset: np.ndarray) -> np.ndarray:
         cells = np.arange(self._side) - (self._side - 1) / 2
         across, down = np.exp(-0.5 * np.square((cells - offset[:, None]) / self._sigma))
-        return self._filter.new_tensor(np.outer(down, across)[None])
-
-    # With one output channel, a matrix product and a fold are much quicker than conv2d.
-    def _convolve(self, views: torch.Tensor, taps: torch.Tensor) -> torch.Tensor:
-        columns = (views @ taps).transpose(1, 2)
-        return functional.fold(columns, self._side, self._kernel, padding=self._padding)
-
-    def _convolve_transposed(self, views: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
-        columns = functional.unfold(maps, self._kernel, padding=self._padding)
-        return views.flatten(0, 1).T @ columns.transpose(1, 2).flatten(0, 1)
+        return np.outer(down, across).ravel()
 
     def _fit(self, steps: int) -> None:
-        """Conjugate gradients on the normal equations, from the present filter."""
-        self.view_weights[: self._first] = (
-            1 - self.view_weights[self._first :].sum()
-        ) / self._first
-        used, ridge = self._first + self._learnt, self._settings.ridge
-        views = self._views[:used]
-        weights = views.new_tensor(self.view_weights[:used]).view(-1, 1, 1, 1)
-        errors = self._labels[:used] - self._convolve(views, self._filter)
-        direction = torch.zeros_like(self._filter)
-        last_norm = self._filter.new_ones(())
+        """Run conjugate gradients on the normal equations, from the present filter."""
+        first, ridge, convolution = self._first, self._settings.ridge, self._convolution
+        self.view_weights[:first] = (1 - self.view_weights[first:].sum()) / first
+        used = first + self._learnt
+        views, weights = self._views[:used], self.view_weights[:used, None]
+        errors = self._labels[:used] - convolution.forward(views, self._filter)
+        direction, last_norm = np.zeros_like(self._filter), 1.0
         for _ in range(steps):
-            descent = self._convolve_transposed(views, weights * errors) - ridge * self._filter
-            norm = descent.square().sum()
+            descent = convolution.gradient(views, weights * errors) - ridge * self._filter
+            norm = float(np.vdot(descent, descent))
             direction = descent + norm / (last_norm + _TINY) * direction
-            change = self._convolve(views, direction)
-            curvature = (weights * change.square()).sum() + ridge * direction.square().sum()
-            step = (descent * direction).sum() / (curvature + _TINY)
+            change = convolution.forward(views, direction)
+            curvature = np.vdot(weights * change, change) + ridge * np.vdot(direction, direction)
+            step = float(np.vdot(descent, direction) / (curvature + _TINY))
             self._filter += step * direction
             errors -= step * change
             last_norm = norm
+
+
+class _Convolution:
+    """A zero-padded convolution with one output channel, as a matrix product and a gather."""
+
+    def __init__(self, side: int, height: int, width: int) -> None:
+        cells = np.arange(side**2).reshape(side, side)
+        padded = np.pad(cells, [(height // 2,) * 2, (width // 2,) * 2], constant_values=-1)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (height, width))
+        self._neighbours = windows.reshape(side**2, -1)  # each cell's neighbour under each tap
+        self._is_inside = (self._neighbours >= 0).astype(np.float32)
+        self._products = self._neighbours * (height * width) + np.arange(height * width)
+
+    def forward(self, views: np.ndarray, taps: np.ndarray) -> np.ndarray:
+        """Turn (views, cells, channels) and (channels, taps) into (views, cells)."""
+        products = (views.reshape(-1, len(taps)) @ taps).reshape(len(views), -1)
+        return np.einsum("vct,ct->vc", products.take(self._products, axis=1), self._is_inside)
+
+    def gradient(self, views: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Return the taps' gradient of the dot product of `forward` with `errors`."""
+        spread = errors.take(self._neighbours[:, ::-1], axis=1) * self._is_inside[:, ::-1]
+        return views.reshape(errors.size, -1).T @ spread.reshape(errors.size, -1)

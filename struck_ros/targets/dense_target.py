@@ -190,6 +190,7 @@ class DenseTarget(Target):
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
         centre_share, size_share = self._confidence.network_shares(match)
+        if "sh" in X: centre_share, size_share = X["sh"]
         box = candidate.box.towards(fit.box, centre_share, size_share * (behind < _PARTLY_BEHIND))
         box = centred_in(frame.size, box)
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
@@ -299,7 +300,7 @@ class DenseTarget(Target):
         )
 
     def take_template(self, template: np.ndarray) -> None:
-        self._recent_template, self._template_age = template, 0
+        if X.get("rec", 1): self._recent_template, self._template_age = template, 0
 
     @property
     def _is_trusted(self) -> bool:

@@ -1,23 +1,19 @@
-"""FCNT-style heat maps: one head per ConvNet layer, read off at the candidates' centres."""
+"""An FCNT-style heat map on a ConvNet's features, read off at the candidates' centres."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from struck_ros.features import View
-from struck_ros.features.convnet import ConvNet
+from struck_ros.features.convnet import SPAN, STRIDE, ConvNet, ConvNetExtractor, Trunk
 from struck_ros.geometry import Box
-from struck_ros.learners.heat_map_settings import HeatMapSettings
+from struck_ros.learners.heat_map import HeatMapHead, HeatMapSettings
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence, WeightedPatch
-
-if TYPE_CHECKING:
-    from struck_ros.features.backbone import Backbone
 
 # Poses made from the first view: degrees turned, pixels moved right and down, blur.
 _POSES = ((12, 8, 8, 0), (-12, -8, 4, 0), (35, -4, -4, 0), (-35, 6, 0, 0), (0, 4, -8, 2))
@@ -25,59 +21,51 @@ _POSES = ((12, 8, 8, 0), (-12, -8, 4, 0), (35, -4, -4, 0), (-35, 6, 0, 0), (0, 4
 
 @dataclass(frozen=True)
 class HeatSettings:
-    """A heat map of the target's centre, learnt online on a pretrained ConvNet's features."""
+    """A heat map of the target's centre, learnt online on a ConvNet's features."""
 
     weight: float = 1.0
     """How much its scores count beside the other cues'."""
-    features: ConvNet = ConvNet()
-    """The ConvNet and its layers."""
+    features: Trunk | ConvNet = Trunk()
+    """The ConvNet."""
     head: HeatMapSettings = HeatMapSettings()
-    """The regression that turns a layer into a heat map."""
+    """The regression that turns its features into a heat map."""
 
-    def start(self, view: View, extractor: Backbone, ops: Ops, rng: np.random.Generator) -> HeatCue:
-        return HeatCue(self, view, extractor, ops)
+    def start(
+        self, view: View, extractor: ConvNetExtractor, ops: Ops, rng: np.random.Generator
+    ) -> HeatCue:
+        return HeatCue(self, view, extractor)
 
 
 class HeatCue:
-    """One target's heat-map heads. A candidate's score is the heat at its centre."""
+    """One target's heat map. A candidate's score is the heat at its centre."""
 
-    def __init__(self, settings: HeatSettings, view: View, backbone: Backbone, ops: Ops) -> None:
-        from struck_ros.learners.heat_map import HeatMapHead
-
-        self._ops = ops
-        self._pixels_per_cell = settings.features.pixels / settings.features.span
+    def __init__(self, settings: HeatSettings, view: View, convnet: ConvNetExtractor) -> None:
+        self._pixels_per_cell = convnet.pixels / SPAN
         self._target_size = np.array([view.grid.columns, view.grid.rows]) * self._pixels_per_cell
         patches, offsets = _augmented(view.patch)
-        self._heads = {
-            stride: HeatMapHead(settings.head, self._target_size / stride, layers, offsets / stride)
-            for stride, layers in backbone.run(patches).items()
-        }
+        self._head = HeatMapHead(
+            settings.head, self._target_size / STRIDE, convnet.features(patches), offsets / STRIDE
+        )
         self._patches = dict(enumerate(map(self._target_patch, patches, offsets)))
-        self.score(view)()
+        self._scores(view)
 
     def score(self, view: View) -> Later[np.ndarray]:
-        side = 2 * view.grid.radius + 1
-        heats = {
-            self._pixels_per_cell / stride: self._ops.fetch(head.heat(view.features[stride]))
-            for stride, head in self._heads.items()
-        }
+        return lambda: self._scores(view)
 
-        def scores() -> np.ndarray:
-            mean = np.mean([_resample(heat(), step, side) for step, heat in heats.items()], axis=0)
-            self._last = view.patch, mean
-            return mean
-
+    def _scores(self, view: View) -> np.ndarray:
+        step, side = self._pixels_per_cell / STRIDE, 2 * view.grid.radius + 1
+        scores = _resample(self._head.heat(view.features), step, side)
+        self._last = view.patch, scores
         return scores
 
     def learn(self, view: View, box: Box) -> None:
         cells = np.subtract(box.centre, view.grid.box.centre) / view.grid.cell
         offset = cells * self._pixels_per_cell
-        for stride, head in self._heads.items():
-            slot = head.learn(view.features[stride], offset / stride)
+        slot = self._head.learn(view.features, offset / STRIDE)
         self._patches[slot] = self._target_patch(view.patch, offset)
 
     def evidence(self) -> Evidence:
-        weights = next(iter(self._heads.values())).view_weights
+        weights = self._head.view_weights
         patches = [WeightedPatch(pixels, weights[slot]) for slot, pixels in self._patches.items()]
         patch, scores = self._last
         heat = _resample(scores, 1 / self._pixels_per_cell, len(patch))

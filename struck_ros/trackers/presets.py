@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from struck_ros.features.convnet import ConvNet
 from struck_ros.trackers.colour_cue import ColourSettings
 from struck_ros.trackers.confidence import FITTED, ConfidenceSettings
 from struck_ros.trackers.dense import TrackerSettings
@@ -51,10 +52,8 @@ def preset(name: str, backbone: str = "", weights: str = "") -> TrackerSettings 
     if base in PUBLISHED:
         return PublishedSettings(changed(PUBLISHED[base], changes), backbone, weights)
     settings = PRESETS[base]
-
-    def customised(cue: HeatSettings) -> HeatSettings:
-        chosen = backbone or cue.features.backbone
-        return replace(cue, features=replace(cue.features, backbone=chosen, weights=weights))
-
-    cues = (customised(cue) if isinstance(cue, HeatSettings) else cue for cue in settings.cues)
+    if not (backbone or weights):
+        return settings
+    convnet = ConvNet(backbone or ConvNet.backbone, weights)
+    cues = (replace(c, features=convnet) if isinstance(c, HeatSettings) else c for c in settings.cues)
     return replace(settings, cues=tuple(cues))

@@ -20,16 +20,17 @@ class Replayed:
         self._network = network
         self._graphs: dict[torch.Size, Network] = {}
 
-    def __call__(self, batch: torch.Tensor) -> list[torch.Tensor]:
-        outputs = [self._replay(piece) for piece in batch.split(_piece_sizes(len(batch)))]
+    def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
+        sizes = _piece_sizes(len(inputs[0]))
+        outputs = [*map(self._replay, *(each.split(sizes) for each in inputs))]
         return [torch.cat(layer) for layer in zip(*outputs, strict=True)]
 
-    def _replay(self, piece: torch.Tensor) -> list[torch.Tensor]:
-        if piece.shape not in self._graphs:
+    def _replay(self, *piece: torch.Tensor) -> list[torch.Tensor]:
+        if (shape := piece[0].shape) not in self._graphs:
             # Triton's interpreter leaves the tensors on the CPU, which has no graphs.
-            graph = _recorded(self._network, piece) if piece.is_cuda else self._network
-            self._graphs[piece.shape] = graph
-        return self._graphs[piece.shape](piece)
+            graph = _recorded(self._network, piece) if piece[0].is_cuda else self._network
+            self._graphs[shape] = graph
+        return self._graphs[shape](*piece)
 
 
 def _piece_sizes(count: int) -> list[int]:
@@ -40,19 +41,21 @@ def _piece_sizes(count: int) -> list[int]:
     return sizes
 
 
-def _recorded(network: Network, example: torch.Tensor) -> Network:
-    given, graph, stream = example.clone(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+def _recorded(network: Network, example: tuple[torch.Tensor, ...]) -> Network:
+    given = [each.clone() for each in example]
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(_WARM_UP_RUNS):  # cuDNN cannot set itself up while being recorded
-            network(given)
+            network(*given)
     torch.cuda.current_stream().wait_stream(stream)
     # Other threads of the user's program may be using the GPU.
     with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-        outputs = network(given)
+        outputs = network(*given)
 
-    def replay(piece: torch.Tensor) -> list[torch.Tensor]:
-        given.copy_(piece)
+    def replay(*piece: torch.Tensor) -> list[torch.Tensor]:
+        for place, each in zip(given, piece, strict=True):
+            place.copy_(each)
         graph.replay()
         return [each.clone() for each in outputs]  # The next replay overwrites them.
 

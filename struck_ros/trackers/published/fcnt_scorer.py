@@ -101,7 +101,7 @@ class FcntScorer:
         side = 2 * math.hypot(box.width, box.height)
         self._region = Box.around(*box.centre, side, side)
         self._patch = crop(frame, self._region, (Vgg16.pixels, Vgg16.pixels))
-        self._layer, general = self._backbone.run([self._patch]).values()
+        self._layer, general = self._backbone.run([self._patch])
         return general
 
     def _label(self, box: Box) -> torch.Tensor:
