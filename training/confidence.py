@@ -27,6 +27,8 @@ _CORNERS = {
     "overlap": (-0.5, 0.5, 1, 1.5, 2.3),
     "visibility": (-2, 0, 1.5, 3.5),
     "agreement": (0.2, 0.5, 0.7, 0.9),
+    "first_presence": (-4, -1, 1, 3, 6),
+    "first_agreement": (0.3, 0.55, 0.7, 0.85),
     "peak": (0, 0.2, 0.5, 1),
     "peak_share": (0.2, 0.5, 0.8, 1.1),
     "margin": (0, 0.2, 0.6),
@@ -34,6 +36,7 @@ _CORNERS = {
     "recognition": (0, 0.25, 0.5, 0.8),
     "jump": (2, 0.8, 0.3, 0.05),
     "doubt": (4, 1, 0),
+    "pixels": (8, 16, 32),
     "distinctness": (-0.4, -0.15, 0, 0.2, 0.5),
 }
 _RAMPS = [(name, *ends) for name, corners in _CORNERS.items() for ends in pairwise(corners)]

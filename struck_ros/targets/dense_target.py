@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -33,12 +34,19 @@ _ROUTINE = 0.95  # A candidate with this chance of being the target needs no sec
 _SETTLED = 0.65  # If the network's box overlaps the given one by less, it has a second look.
 _EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
-_TEMPLATE_FRAMES = 6  # The recent template is kept for at least this many frames.
+_REVIEW_FRAMES = 6  # The first template reviews the box after at least this many frames.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
 _BEHIND_PENALTY = 8.0  # log odds
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
+
+
+class Review(NamedTuple):
+    """What the first template alone made of a recent box. The defaults are neither good nor bad."""
+
+    presence: float = 2.0
+    agreement: float = 0.7
 
 
 class Hypothesis(NamedTuple):
@@ -57,7 +65,7 @@ class Hypothesis(NamedTuple):
 
     @property
     def is_covered(self) -> bool:
-        return self.behind > _PARTLY_BEHIND or chance(self.fit.visibility) < _UNCOVERED
+        return self.behind > _PARTLY_BEHIND or chance(self.fit.visibility) < X.get('unc', _UNCOVERED)
 
 
 class DenseTarget(Target):
@@ -85,7 +93,8 @@ class DenseTarget(Target):
         self.lifecycle = Lifecycle(settings.confidence)
 
         [self._first_template] = network.templates(frame.image, [box])
-        self._recent_template, self._template_age = self._first_template, 0
+        self._recent_template = self._first_template
+        self._review, self._review_age = Review(), 0
         self._search: GlobalSearch | None = None
         self._proposal: Box | None = None  # The place that the search wants checked in this frame.
         self._unfitted: list[tuple[Candidate, Box]] = []  # With the box to show the network.
@@ -175,11 +184,14 @@ class DenseTarget(Target):
 
     def _hypothesis(self, frame: Frame, candidate: Candidate, fit: Fit) -> Hypothesis:
         seen = candidate.comparison
+        review = self._review if candidate is self._nearby else Review()
         match = Match(
             fit.presence,
             fit.overlap,
             fit.visibility,
             agreement=float(overlap(fit.box, candidate.box)),
+            first_presence=review.presence,
+            first_agreement=review.agreement,
             peak=candidate.peak,
             peak_share=candidate.peak / max(self._usual_peak, _MIN_USUAL_PEAK),
             margin=candidate.margin,
@@ -187,10 +199,13 @@ class DenseTarget(Target):
             recognition=seen.recognition,
             jump=self._motion.jump(fit.box, self._elapsed),
             doubt=self.lifecycle.doubtful_frames,
+            pixels=math.sqrt(candidate.box.width * candidate.box.height),
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
         centre_share, size_share = self._confidence.network_shares(match)
         if "sh" in X: centre_share, size_share = X["sh"]
+        if "vis" in X: size_share *= min(max((chance(fit.visibility) - X["vis"][0]) / (X["vis"][1] - X["vis"][0]), 0), 1)
+        size_share *= X.get("sk", 1)
         box = candidate.box.towards(fit.box, centre_share, size_share * (behind < _PARTLY_BEHIND))
         box = centred_in(frame.size, box)
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
@@ -216,7 +231,9 @@ class DenseTarget(Target):
         was_relocated = chosen.candidate.views is not self._nearby.views
         is_fresh_start = was_relocated or lifecycle.stage is Stage.LOST
         lifecycle.advance(chosen.rating, was_relocated)
-        self._template_age += 1
+        self._review_age += 1
+        if is_fresh_start:
+            self._review, self._review_age = Review(), _REVIEW_FRAMES
 
         box = chosen.box
         if identity > LIKELY:
@@ -276,6 +293,7 @@ class DenseTarget(Target):
             self.lifecycle.state is State.TRACKING
             and (count % 2 == 1 or count < _EARLY_FRAMES)
             and not self._chosen.is_covered
+            and self._chosen.rating.identity > X.get("learn", 0)
             # Learning one picture over and over would push out the other views.
             and not self._is_unchanged(self._chosen.candidate, self._learnt_descriptor)
         )
@@ -285,27 +303,39 @@ class DenseTarget(Target):
         self._learnt_descriptor = candidate.comparison.descriptor
         self._model.learn({**candidate.views, **centred}, self.grid.box, self._is_trusted)
 
-    @property
-    def wants_template(self) -> bool:
-        """A view replaces the recent template only if that, by now several frames old, knew it.
+    def review_request(self) -> FitRequest | None:
+        """Every few frames the first template alone judges the box, as it cannot have drifted.
 
-        The network does not run on the same frame as the learners learn, to keep frames even.
+        This is not done on a frame on which the learners learn, to keep frames even.
         """
-        return (
-            self._template_age >= _TEMPLATE_FRAMES
-            and self.lifecycle.tracked_frames % 2 == 0
-            and self._is_trusted
-            and not self._chosen.is_covered
+        lifecycle = self.lifecycle
+        is_due = (
+            self._review_age >= X.get("every", _REVIEW_FRAMES)
+            and not self.wants_to_learn
+            and lifecycle.rating.identity > LIKELY
             and self._chosen.candidate.comparison.descriptor is self._fitted_descriptor
         )
+        first = self._first_template
+        return FitRequest(self.grid.box, first, first) if is_due else None
+
+    def take_review(self, fit: Fit) -> Box | None:
+        box, self._review_age = self.grid.box, 0
+        self._review = Review(fit.presence, float(overlap(fit.box, box)))
+        if not self._is_trusted or self._chosen.is_covered: return None
+        return box.towards(fit.box, *X.get("pull", (0, 0)))
 
     def take_template(self, template: np.ndarray) -> None:
-        if X.get("rec", 1): self._recent_template, self._template_age = template, 0
+        if X.get("rec", 1): self._recent_template = template
 
     @property
     def _is_trusted(self) -> bool:
-        is_steady = self.lifecycle.stage is Stage.STEADY
-        return is_steady and self._chosen.rating.identity > self._settings.confidence.trusted
+        """Whether this frame's view may be kept as one by which to know the target."""
+        return (
+            self.lifecycle.stage is Stage.STEADY
+            and self._chosen.rating.identity > self._settings.confidence.trusted
+            and self._review.presence > X.get("rp", 0)
+            and self._review.agreement > X.get("ra", _SETTLED)
+        )
 
     @staticmethod
     def _is_unchanged(candidate: Candidate, descriptor: np.ndarray) -> bool:

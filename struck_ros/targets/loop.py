@@ -124,15 +124,21 @@ class TrackingLoop:
 
             # What is safe to remember? Cheap features are made again, centred on the new box.
             with self.stopwatch("learn"):
+                self._review(frame, targets)
                 learners = [target for target in targets if target.wants_to_learn]
                 grids, kinds = [each.grid for each in learners], self._extractors.recentring
                 centred = self._extractors.describe(frame.image, grids, kinds)
                 shown = zip(learners, centred, strict=True)
                 self._map(take, [partial(each.learn, frame, own) for each, own in shown])
-                if renewing := [target for target in targets if target.wants_template]:
-                    templates = self._network.templates(frame.image, [t.grid.box for t in renewing])
-                    for target, template in zip(renewing, templates, strict=True):
-                        target.take_template(template)
+
+    def _review(self, frame: Frame, targets: Sequence[Target]) -> None:
+        """Let the box network review some targets' boxes, and make templates of those that pass."""
+        if asking := {each: request for each in targets if (request := each.review_request())}:
+            fits = zip(asking, self._network.fit(frame.image, [*asking.values()]), strict=True)
+            if passed := {each: box for each, fit in fits if (box := each.take_review(fit))}:
+                templates = self._network.templates(frame.image, [*passed.values()])
+                for target, template in zip(passed, templates, strict=True):
+                    target.take_template(template)
 
     def _search(self, frame: Frame, neighbours: Mapping[Target, Neighbours]) -> None:
         """The lost targets take turns to search, for as long as this frame's budget lasts."""

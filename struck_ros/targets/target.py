@@ -91,9 +91,13 @@ class Target(ABC):
     def learn(self, frame: Frame, centred: Views) -> None:
         """Learn from this frame. `centred` has the features that were made again at `grid`."""
 
-    @property
-    def wants_template(self) -> bool:
-        return False
+    def review_request(self) -> FitRequest | None:
+        """Return a request if the box network is to review this frame's box."""
+        return None
+
+    def take_review(self, fit: Fit) -> Box | None:
+        """Take the answer. Returns a box from which to make a new template, if there is one."""
+        raise NotImplementedError
 
     def take_template(self, template: np.ndarray) -> None:
         """Take the box network's description of this frame's box."""

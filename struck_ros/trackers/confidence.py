@@ -41,6 +41,10 @@ class Match(NamedTuple):
     """The share of the target that nothing covers, in log odds."""
     agreement: float
     """The overlap of the network's box with the online learners'."""
+    first_presence: float
+    """The presence when the first template alone last reviewed the box."""
+    first_agreement: float
+    """The overlap of its box with the target's then."""
     peak: float
     """The candidate's score above the mean of its search region."""
     peak_share: float
@@ -55,6 +59,8 @@ class Match(NamedTuple):
     """Its distance from the predicted position, in target sizes."""
     doubt: float
     """The frames in a row before this one in which the target was not found."""
+    pixels: float
+    """The side of a square with its area. Little can be told about a small target."""
     distinctness: float = NEUTRAL_DISTINCTNESS
     """How much more it resembles the target than anything that was around the target."""
 
