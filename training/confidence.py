@@ -34,15 +34,16 @@ _CORNERS = {
     "margin": (0, 0.2, 0.6),
     "likeness": (0, 0.25, 0.45, 0.7, 0.9, 0.98),
     "recognition": (0, 0.25, 0.5, 0.8),
+    "colour": (0.2, 0.5, 0.75, 0.87, 0.96),
     "jump": (2, 0.8, 0.3, 0.05),
     "doubt": (4, 1, 0),
-    "pixels": (8, 16, 32),
+    "continuity": (0, 0.5, 0.8, 0.95),
     "distinctness": (-0.4, -0.15, 0, 0.2, 0.5),
 }
 _RAMPS = [(name, *ends) for name, corners in _CORNERS.items() for ends in pairwise(corners)]
 _ON, _OFF, _GOOD = 0.25, 0.1, 0.5  # overlaps with the truth
-_RIDGE = 1e-4
-_SHARE_RIDGE = 2e-5
+_RIDGE = 1e-3
+_SHARE_RIDGE = 6e-5
 
 
 def fit(episodes: Sequence[np.ndarray]) -> dict[str, list[float]]:

@@ -13,7 +13,7 @@ import numpy as np
 from struck_ros.cli.common import PATH, with_progress
 from struck_ros.geometry import Box
 from struck_ros.ops.crop import to_bgr8
-from struck_ros.sources.labels.datasets import Selection, find_items, read_item
+from struck_ros.sources.labels.datasets import labelled_sequences
 from struck_ros.sources.labels.sequence import LabelledSequence
 from training.dataset import Dataset, Picture
 
@@ -24,12 +24,6 @@ _OBJECT_BOX = 88.0  # the same, for an object in a still image
 _SMALLEST_OBJECT = 1200  # pixels of its mask
 _BACKGROUND_SIDE = 288
 _PICTURE_SUFFIXES = ".jpg", ".jpeg", ".png"
-
-
-def labelled_sequences(paths: tuple[Path, ...]) -> list[LabelledSequence]:
-    """Every labelled target under these paths, as `struck eval` finds them."""
-    items = [item for path in paths for item in find_items(path)]
-    return [each.from_first_box() for item in items for each in read_item(item, Selection())]
 
 
 def video_pictures(sequence: LabelledSequence) -> Iterator[Picture]:

@@ -27,7 +27,7 @@ from struck_ros.targets.dense_target import DenseTarget
 from struck_ros.targets.frames import Frame, Interval, as_frame
 from struck_ros.targets.loop import TrackingLoop
 from struck_ros.trackers.presets import PRESETS
-from training.pack import labelled_sequences
+from struck_ros.sources.labels.datasets import labelled_sequences
 
 _FRAMES = 300  # of each sequence
 _STAGED_FRAMES = 90

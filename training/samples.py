@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 MASK_CELLS = 24  # the side of the mask that the network learns beside the box
 
 _VIDEO_SHARE, _PART_SHARE = 0.3, 0.17
-_ABSENT_SHARE = 0.17
+_ABSENT_SHARE = 0.2
 _HIDDEN = 0.15  # A target of which less than this share is visible counts as absent.
 _MESH = 8  # pixels between the points at which a pose is computed
 _ANGLES = np.linspace(0, 2 * math.pi, 32, endpoint=False)
@@ -107,11 +107,13 @@ class Sampler:
         # People draw boxes loosely or tightly, and the tracker should keep to their way.
         margin = np.exp(rng.normal(0.02, 0.1, 2)) if self._chance(0.25) else np.ones(2)
         error = self._box_error(*self._choice([(0.05, 0.07), (0.13, 0.16), (0.28, 0.25)]))
+        if self._chance(0.08):  # The box has shrunk onto a part, or has spread far.
+            error = np.clip(self._box_error(0.15, 0.5), -0.75, 0.9)
         recent_error = self._box_error(*self._choice([(0.015, 0.02), (0.04, 0.06)]))
         if self._chance(0.45):  # A box that has drifted is wrong alike in both crops.
             drift = self._box_error(0.09, 0.2)
             error, recent_error = 0.5 * error + drift, recent_error + drift
-        absence = rng.integers(1, 4) if self._chance(_ABSENT_SHARE) else 0
+        absence = self._choice([1, 2, 2, 3, 3]) if self._chance(_ABSENT_SHARE) else 0
         if absence == 1:
             error[:2] = self._choice(_SQUARE) * rng.uniform(1.6, 2.0) * np.exp(error[2:])
         elif absence == 2:
@@ -317,7 +319,9 @@ class Sampler:
         place = (edges[:2] + edges[2:]) / 2 + distance * size * self._choice(_SQUARE)
         if self._chance(0.65):
             growth = rng.uniform(0.9, 1.5) + 0.4 * (distance < 0.15)
-            return self._paste(crop, self._choice(group), place, size * growth)
+            is_filmed = self._videos and self._chance(0.35)
+            front = _oval(self._choice(self._choice(self._videos))) if is_filmed else None
+            return self._paste(crop, front or self._choice(group), place, size * growth)
         pixels = self._choice(self._backgrounds).pixels
         left, top = (rng.uniform(0, 0.6, 2) * pixels.shape[1::-1]).astype(int)
         patch = pixels[top : top + 64, left : left + 64]
@@ -398,6 +402,13 @@ def _size(box: Box) -> float:
 def _outline(box: Box, power: int) -> np.ndarray:
     """The ellipse in a box for a power of 2, and a shape nearer to the box for a higher one."""
     return np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / power) * box[2:] / (2 * _size(box))
+
+
+def _oval(picture: Picture) -> Picture:
+    """Give a video's target a rough mask, so that it can cover another one."""
+    mask = np.zeros(picture.pixels.shape[:2], np.uint8)
+    points = _outline(picture.box, 3) * _size(picture.box) + picture.box.centre
+    return picture._replace(mask=cv2.fillConvexPoly(mask, points.round().astype(np.int32), (255,)))
 
 
 def _rotation(angle: float) -> np.ndarray:

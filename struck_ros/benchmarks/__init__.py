@@ -1,4 +1,4 @@
 """The project's own measurements: generated scenes, the node over DDS, and the papers' experiments.
 
-Only `struck bench`, `struck bench-node` and `struck paper` import this package.
+Of the commands, only `struck paper` and the three that begin with `bench` import this package.
 """

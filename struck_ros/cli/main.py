@@ -20,6 +20,7 @@ _MODULES = {
     "eval": "evaluate",
     "convert": "convert",
     "bench": "bench",
+    "bench-crossings": "bench_crossings",
     "bench-node": "bench_node",
     "paper": "paper",
 }

@@ -88,9 +88,10 @@ def known_tracker(name: str) -> str:
 
 @cache
 def code_digest(*parts: str) -> str:
-    """Of the package's source, or of the files that match these patterns."""
+    """Of the package's source and models, or of the files that match these patterns."""
     root = Path(struck_ros.__file__).parent
-    return _digest(*sorted(file for part in parts or ["**/*.py"] for file in root.glob(part)))
+    patterns = parts or ("**/*.py", "**/*.npz", "**/*.json")
+    return _digest(*sorted(file for pattern in patterns for file in root.glob(pattern)))
 
 
 @cache

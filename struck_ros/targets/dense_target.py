@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from struck_ros.ops.maps import likeness
 from struck_ros.ops.threads import Later
 from struck_ros.targets.frames import Frame
 from struck_ros.targets.lifecycle import Lifecycle, Stage
-from struck_ros.targets.motion import MotionModel, Neighbours, centred_in
+from struck_ros.targets.motion import SAME_OBJECT, MotionModel, Neighbours, centred_in
 from struck_ros.targets.occlusion import OcclusionCheck
 from struck_ros.targets.results import ModelSnapshot
 from struck_ros.targets.saved import SavedTarget
@@ -35,11 +35,22 @@ _SETTLED = 0.65  # If the network's box overlaps the given one by less, it has a
 _EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
 _REVIEW_FRAMES = 6  # The first template reviews the box after at least this many frames.
+_REVIEW_PULL = 0.5  # A new template is cut this far from the target's box towards the review's.
+_FAMILIAR = 6.0  # Below this presence in a review, the next one also tries another size.
+_CLEARLY_BETTER = 3.0  # That size is taken if its presence is higher by this much, in log odds.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
 _BEHIND_PENALTY = 8.0  # log odds
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
+
+
+# Other sizes for a box, from the box and the first box's ratio of width to height.
+_OTHER_SIZES: tuple[Callable[[Box, float], Box], ...] = (
+    lambda box, aspect: Box.around(*box.centre, box.height * aspect, box.height),
+    lambda box, aspect: Box.around(*box.centre, box.width, box.width / aspect),
+    lambda box, aspect: box.scaled(1.6, 1.6),
+)
 
 
 class Review(NamedTuple):
@@ -95,6 +106,7 @@ class DenseTarget(Target):
         [self._first_template] = network.templates(frame.image, [box])
         self._recent_template = self._first_template
         self._review, self._review_age = Review(), 0
+        self._other_sizes, self._first_aspect = cycle(_OTHER_SIZES), box.width / box.height
         self._search: GlobalSearch | None = None
         self._proposal: Box | None = None  # The place that the search wants checked in this frame.
         self._unfitted: list[tuple[Candidate, Box]] = []  # With the box to show the network.
@@ -197,9 +209,10 @@ class DenseTarget(Target):
             margin=candidate.margin,
             likeness=seen.likeness,
             recognition=seen.recognition,
+            colour=seen.colour,
             jump=self._motion.jump(fit.box, self._elapsed),
             doubt=self.lifecycle.doubtful_frames,
-            pixels=math.sqrt(candidate.box.width * candidate.box.height),
+            continuity=self.lifecycle.rating.identity * float(overlap(fit.box, self.predict(self._elapsed)) > 0.4),
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
         centre_share, size_share = self._confidence.network_shares(match)
@@ -303,26 +316,41 @@ class DenseTarget(Target):
         self._learnt_descriptor = candidate.comparison.descriptor
         self._model.learn({**candidate.views, **centred}, self.grid.box, self._is_trusted)
 
-    def review_request(self) -> FitRequest | None:
+    def review_requests(self) -> list[FitRequest]:
         """Every few frames the first template alone judges the box, as it cannot have drifted.
 
-        This is not done on a frame on which the learners learn, to keep frames even.
+        If it did not like the last box, it is shown one of another size too. Reviews avoid the
+        frames on which the learners learn, to keep frames even.
         """
-        lifecycle = self.lifecycle
-        is_due = (
-            self._review_age >= X.get("every", _REVIEW_FRAMES)
-            and not self.wants_to_learn
-            and lifecycle.rating.identity > LIKELY
-            and self._chosen.candidate.comparison.descriptor is self._fitted_descriptor
-        )
-        first = self._first_template
-        return FitRequest(self.grid.box, first, first) if is_due else None
+        is_due = self._review_age >= X.get("every", _REVIEW_FRAMES) and not self.wants_to_learn
+        if not (is_due and self.lifecycle.rating.identity > LIKELY):
+            return []
+        boxes, first = [self.grid.box], self._first_template
+        if self._review.presence < X.get("fam", _FAMILIAR):
+            boxes.append(next(self._other_sizes)(self.grid.box, self._first_aspect))
+        return [FitRequest(box, first, first) for box in boxes]
 
-    def take_review(self, fit: Fit) -> Box | None:
+    def take_review(self, frame: Frame, fits: Sequence[Fit]) -> Box | None:
+        fit, other = fits[0], fits[-1]
+        if (
+            other.presence > max(fit.presence, 0) + X.get("better", _CLEARLY_BETTER)
+            and other.overlap > fit.overlap
+            and self._shares_place_with(other.box)
+        ):
+            # The box had shrunk onto a part of the target, or had spread over its neighbour.
+            fit, self._recent_template = other, self._first_template
+            self._move_to(within_limits(centred_in(frame.size, fit.box), *frame.size))
         box, self._review_age = self.grid.box, 0
         self._review = Review(fit.presence, float(overlap(fit.box, box)))
-        if not self._is_trusted or self._chosen.is_covered: return None
-        return box.towards(fit.box, *X.get("pull", (0, 0)))
+        if self._is_trusted and not self._chosen.is_covered:
+            return box.towards(fit.box, _REVIEW_PULL, _REVIEW_PULL)
+        return None
+
+    def _shares_place_with(self, box: Box) -> bool:
+        """Whether one box holds the other's centre, with no other target or occluder there."""
+        own = self.grid.box
+        is_here = box.contains(*own.centre) or own.contains(*box.centre)
+        return is_here and self._neighbours.allow(box) and not self._chosen.behind > _PARTLY_BEHIND
 
     def take_template(self, template: np.ndarray) -> None:
         if X.get("rec", 1): self._recent_template = template
@@ -342,6 +370,13 @@ class DenseTarget(Target):
         return likeness(candidate.comparison.descriptor, descriptor)[0] >= _UNCHANGED
 
     # Changes from outside the loop
+
+    def recognises(self, frame: Frame, box: Box) -> bool:
+        [views] = self._extractors.describe(frame.image, [self.grid.at(box)])
+        candidate = self._model.locate(views, lambda each: overlap(each, box) > SAME_OBJECT)()
+        [fit] = self._network.fit(frame.image, [self._request(box)])
+        found = self._with_distinctness(frame, self._hypothesis(frame, candidate, fit))
+        return found.rating.identity > LIKELY and overlap(found.box, box) > SAME_OBJECT
 
     def lose(self) -> None:
         self.lifecycle.lose()

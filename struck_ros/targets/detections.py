@@ -29,7 +29,7 @@ class Detection(NamedTuple):
 
 
 class Start(NamedTuple):
-    """A target to start on the detections' frame, with `MultiTracker.add`."""
+    """A target to start on the detections' frame, with `MultiTracker.add_detected`."""
 
     id: str
     """The target to restart, or empty for a new one."""

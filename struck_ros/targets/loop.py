@@ -84,6 +84,11 @@ class TrackingLoop:
             target.restore(saved)
         return target
 
+    def recognises(self, target: Target, frame: Frame, box: Box) -> bool:
+        """Whether a box passes the check that the target's own candidates must pass."""
+        with self.ops.in_use():
+            return target.recognises(frame, box)
+
     def step(
         self,
         targets: Sequence[Target],
@@ -133,9 +138,10 @@ class TrackingLoop:
 
     def _review(self, frame: Frame, targets: Sequence[Target]) -> None:
         """Let the box network review some targets' boxes, and make templates of those that pass."""
-        if asking := {each: request for each in targets if (request := each.review_request())}:
-            fits = zip(asking, self._network.fit(frame.image, [*asking.values()]), strict=True)
-            if passed := {each: box for each, fit in fits if (box := each.take_review(fit))}:
+        if asking := {each: own for each in targets if (own := each.review_requests())}:
+            fits = _in_one_batch(partial(self._network.fit, frame.image), [*asking.values()])
+            answered = zip(asking, fits, strict=True)
+            if passed := {t: box for t, own in answered if (box := t.take_review(frame, own))}:
                 templates = self._network.templates(frame.image, [*passed.values()])
                 for target, template in zip(passed, templates, strict=True):
                     target.take_template(template)

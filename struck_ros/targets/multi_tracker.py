@@ -135,9 +135,20 @@ class MultiTracker:
     def match_detections(self, detections: Sequence[Detection], stamp: float) -> list[Start]:
         """Compare a detector's boxes with where the targets were in the frame with this stamp.
 
-        Matched targets take the detection's class. Returns the targets to `add` on that frame.
+        Matched targets take the detection's class. Returns what to give to `add_detected`.
         """
         return match_detections(self._records, detections, stamp)
+
+    def add_detected(self, frame: Frame, start: Start, later: Iterable[Frame] = ()) -> str:
+        """Do as `add` does, but restart a target only if it recognises itself in the box.
+
+        Otherwise a detection of whatever covers a target would take its id.
+        """
+        if record := self._records.get(start.id):
+            box = trackable_part(start.box, *frame.size)
+            if not self._loop.recognises(record.target, as_frame(frame), box):
+                return start.id
+        return self.add(frame, start.box, start.id, start.class_id, later)
 
     def boxes_at(self, stamp: float) -> dict[str, Box]:
         """Return the boxes of the targets that were in view in the frame with this stamp."""

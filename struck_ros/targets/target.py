@@ -91,17 +91,21 @@ class Target(ABC):
     def learn(self, frame: Frame, centred: Views) -> None:
         """Learn from this frame. `centred` has the features that were made again at `grid`."""
 
-    def review_request(self) -> FitRequest | None:
-        """Return a request if the box network is to review this frame's box."""
-        return None
+    def review_requests(self) -> list[FitRequest]:
+        """Return the boxes that the box network is to review, now that the frame is decided."""
+        return []
 
-    def take_review(self, fit: Fit) -> Box | None:
-        """Take the answer. Returns a box from which to make a new template, if there is one."""
+    def take_review(self, frame: Frame, fits: Sequence[Fit]) -> Box | None:
+        """Take the answers. Returns a box from which to make a new template, if there is one."""
         raise NotImplementedError
 
     def take_template(self, template: np.ndarray) -> None:
         """Take the box network's description of this frame's box."""
         raise NotImplementedError
+
+    def recognises(self, frame: Frame, box: Box) -> bool:
+        """Whether a box from elsewhere, such as a detector, is likely to show this target."""
+        return True
 
     @abstractmethod
     def lose(self) -> None:

@@ -55,12 +55,14 @@ class Match(NamedTuple):
     """Its cosine with the target's recent appearance."""
     recognition: float
     """Its cosine with the nearest of the gallery's views."""
+    colour: float
+    """How alike its colours are to those of the trusted views, up to 1."""
     jump: float
     """Its distance from the predicted position, in target sizes."""
     doubt: float
     """The frames in a row before this one in which the target was not found."""
-    pixels: float
-    """The side of a square with its area. Little can be told about a small target."""
+    continuity: float
+    """The last frame's chance of identity, or 0 if the box is not where that one should be now."""
     distinctness: float = NEUTRAL_DISTINCTNESS
     """How much more it resembles the target than anything that was around the target."""
 

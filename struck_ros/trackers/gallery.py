@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from struck_ros.features import View
-from struck_ros.features.hog_colour import in_patch
+from struck_ros.features.hog_colour import in_patch, window_patch
 from struck_ros.geometry import Box
 from struck_ros.ops.maps import likeness, window_descriptor
 
@@ -20,6 +21,8 @@ MAX_PHOTOS = 12
 _LEARNING_RATE = 0.1  # The weight of the newest frame in the target's recent appearance.
 _COVERED_RATE = 0.02  # The same while it seems half covered, in case it has really changed.
 _LOPSIDED = 0.3  # It seems half covered if the cosines of its two halves differ by more than this.
+_COLOUR_RATE = 0.05  # The weight of the newest trusted view in the target's usual colours.
+_COLOUR_BINS = [0, 1, 2], None, [6, 15, 15], [0, 256] * 3  # Grey is in the middle of a bin.
 _NOVEL = 0.75  # A view is kept if its cosine with every photo is below this.
 
 
@@ -39,6 +42,8 @@ class Comparison(NamedTuple):
     """The cosine with the target's appearance over the last few frames."""
     recognition: float
     """The cosine with the photo that is most like the candidate."""
+    colour: float
+    """How alike its colours are to the target's first or usual ones, from 0 to 1."""
     may_be_covered: bool
     """Whether one half is much less like the target than the other."""
 
@@ -51,6 +56,7 @@ class Gallery:
         self._descriptors: np.ndarray = self._recent.reshape(1, -1).copy()
         self._photos = [_photo(view)]
         self._newest = self._photos[0]
+        self._colours = np.tile(_colours(view), (2, 1))  # The first view's, and a slow average.
 
     @property
     def photos(self) -> list[Photo]:
@@ -60,8 +66,9 @@ class Gallery:
     def compare(self, view: View, place: tuple[int, int]) -> Comparison:
         descriptor = _descriptor(view, place)
         whole, lopsidedness = likeness(descriptor, self._recent)
+        recognition, colour = self._recognition(descriptor), self._colours @ _colours(view, place)
         return Comparison(
-            descriptor, whole, self._recognition(descriptor), lopsidedness > _LOPSIDED
+            descriptor, whole, recognition, float(colour.max()), lopsidedness > _LOPSIDED
         )
 
     def update_recent(self, seen: Comparison) -> None:
@@ -71,6 +78,8 @@ class Gallery:
 
     def add(self, view: View) -> None:
         descriptor, self._newest = _descriptor(view), _photo(view)
+        self._colours[1] += _COLOUR_RATE * (_colours(view) - self._colours[1])
+        self._colours[1] /= np.linalg.norm(self._colours[1])
         if self._recognition(descriptor) < _NOVEL:
             self._descriptors = np.vstack([self._descriptors, descriptor.ravel()])
             self._photos.append(self._newest)
@@ -87,6 +96,16 @@ class Gallery:
 
 def _photo(view: View) -> Photo:
     return Photo(view.patch, in_patch(view, view.grid.box))
+
+
+def _colours(view: View, place: tuple[int, int] | None = None) -> np.ndarray:
+    """Return the root of the colour histogram of a window's middle, which has unit length."""
+    grid = view.grid
+    pixels = window_patch(view.patch, grid, *(place or (grid.radius, grid.radius)))
+    down, across = (side // 6 for side in pixels.shape[:2])
+    middle = pixels[down:-down, across:-across]
+    counts = cv2.calcHist([cv2.cvtColor(middle, cv2.COLOR_BGR2YCrCb)], *_COLOUR_BINS)
+    return np.sqrt(counts.ravel() / counts.sum())
 
 
 def _descriptor(view: View, place: tuple[int, int] | None = None) -> np.ndarray:

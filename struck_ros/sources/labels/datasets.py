@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from pathlib import Path
 
 from natsort import natsorted
@@ -54,6 +55,12 @@ def read_item(path: Path, selection: Selection) -> list[LabelledSequence]:
     if file is None:
         return with_labels(name, frames, topic_labels(frames, selection.labels))
     return _with_label_file(name, frames, file)
+
+
+def labelled_sequences(paths: Iterable[Path]) -> list[LabelledSequence]:
+    """Every labelled target under these paths, from its first box on."""
+    items = [item for path in paths for item in find_items(path)]
+    return [each.from_first_box() for item in items for each in read_item(item, Selection())]
 
 
 def label_file(path: Path, selection: Selection) -> Path | None:
