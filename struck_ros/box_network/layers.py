@@ -90,16 +90,12 @@ class BoxNet(nn.Module):
         self.register_buffer("cell_centres", torch.stack([across, down, across, down]))
 
     def features(self, crops: Tensor) -> Tensor:
-        return self._trunk_layers(crops)[0]
+        pixels = crops.permute(0, 3, 1, 2).float() * (1 / 64) - 2
+        return self.trunk_context(self.stem(pixels))[0]
 
     def trunk(self, crops: Tensor) -> Tensor:
         """Features for the heat map, as (batch, rows, columns, channels) at twice the stride."""
-        fine, coarse = self._trunk_layers(crops)
-        return torch.cat([functional.avg_pool2d(fine, 2), coarse, 8*functional.avg_pool2d(_unit(self.keys(fine).reshape(-1,2,32,400)).reshape(-1,64,20,20),2)], dim=1).permute(0, 2, 3, 1)
-
-    def _trunk_layers(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = crops.permute(0, 3, 1, 2).float() * (1 / 64) - 2
-        return self.trunk_context(self.stem(pixels))
+        return functional.avg_pool2d(self.features(crops), 2).permute(0, 2, 3, 1)
 
     def embed(self, templates: Tensor) -> Tensor:
         """Each template cell's keys and values, as (batch, heads, channels, cells)."""

@@ -62,7 +62,6 @@ class _TrunkExtractor(ConvNetExtractor):
         self._stage = load_stage(ops, network, "trunk")
 
     def features(self, patches: Sequence[np.ndarray]) -> np.ndarray:
-        if "ch" in X: return np.ascontiguousarray(self._stage(np.stack(patches))[..., slice(*X["ch"])])
         return self._stage(np.stack(patches))
 
 

@@ -78,7 +78,6 @@ class HeatMapHead:
     def _prepare(self, layer: np.ndarray) -> np.ndarray:
         """Return (cells, channels), scaled so that a kernel-sized window has about unit length."""
         cells = layer.reshape(self._side**2, -1)
-        if X.get("centre"): cells = cells - cells.mean(axis=0)
         return cells / math.sqrt(np.square(cells).mean() * self._filter.size + _TINY)
 
     def _label(self, offset: np.ndarray) -> np.ndarray:

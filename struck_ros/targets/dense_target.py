@@ -76,7 +76,7 @@ class Hypothesis(NamedTuple):
 
     @property
     def is_covered(self) -> bool:
-        return self.behind > _PARTLY_BEHIND or chance(self.fit.visibility) < X.get('unc', _UNCOVERED)
+        return self.behind > _PARTLY_BEHIND or chance(self.fit.visibility) < _UNCOVERED
 
 
 class DenseTarget(Target):
@@ -216,9 +216,6 @@ class DenseTarget(Target):
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
         centre_share, size_share = self._confidence.network_shares(match)
-        if "sh" in X: centre_share, size_share = X["sh"]
-        if "vis" in X: size_share *= min(max((chance(fit.visibility) - X["vis"][0]) / (X["vis"][1] - X["vis"][0]), 0), 1)
-        size_share *= X.get("sk", 1)
         box = candidate.box.towards(fit.box, centre_share, size_share * (behind < _PARTLY_BEHIND))
         box = centred_in(frame.size, box)
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
@@ -306,7 +303,6 @@ class DenseTarget(Target):
             self.lifecycle.state is State.TRACKING
             and (count % 2 == 1 or count < _EARLY_FRAMES)
             and not self._chosen.is_covered
-            and self._chosen.rating.identity > X.get("learn", 0)
             # Learning one picture over and over would push out the other views.
             and not self._is_unchanged(self._chosen.candidate, self._learnt_descriptor)
         )
@@ -322,18 +318,18 @@ class DenseTarget(Target):
         If it did not like the last box, it is shown one of another size too. Reviews avoid the
         frames on which the learners learn, to keep frames even.
         """
-        is_due = self._review_age >= X.get("every", _REVIEW_FRAMES) and not self.wants_to_learn
+        is_due = self._review_age >= _REVIEW_FRAMES and not self.wants_to_learn
         if not (is_due and self.lifecycle.rating.identity > LIKELY):
             return []
         boxes, first = [self.grid.box], self._first_template
-        if self._review.presence < X.get("fam", _FAMILIAR):
+        if self._review.presence < _FAMILIAR:
             boxes.append(next(self._other_sizes)(self.grid.box, self._first_aspect))
         return [FitRequest(box, first, first) for box in boxes]
 
     def take_review(self, frame: Frame, fits: Sequence[Fit]) -> Box | None:
         fit, other = fits[0], fits[-1]
         if (
-            other.presence > max(fit.presence, 0) + X.get("better", _CLEARLY_BETTER)
+            other.presence > max(fit.presence, 0) + _CLEARLY_BETTER
             and other.overlap > fit.overlap
             and self._shares_place_with(other.box)
         ):
@@ -353,7 +349,7 @@ class DenseTarget(Target):
         return is_here and self._neighbours.allow(box) and not self._chosen.behind > _PARTLY_BEHIND
 
     def take_template(self, template: np.ndarray) -> None:
-        if X.get("rec", 1): self._recent_template = template
+        self._recent_template = template
 
     @property
     def _is_trusted(self) -> bool:
@@ -361,8 +357,8 @@ class DenseTarget(Target):
         return (
             self.lifecycle.stage is Stage.STEADY
             and self._chosen.rating.identity > self._settings.confidence.trusted
-            and self._review.presence > X.get("rp", 0)
-            and self._review.agreement > X.get("ra", _SETTLED)
+            and self._review.presence > 0
+            and self._review.agreement > _SETTLED
         )
 
     @staticmethod
