@@ -11,6 +11,6 @@ def cause(error: Exception) -> str:
     return str(error) or repr(error)
 
 
-def brief(error: Exception) -> str:
+def brief(error: BaseException) -> str:
     """A library's error on one short line, to quote within a message of ours."""
     return shorten(f"{type(error).__name__}: {error}", 160)

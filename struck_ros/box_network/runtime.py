@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +14,7 @@ from struck_ros.box_network import BOX_PIXELS, SEARCH_PIXELS, TEMPLATE_PIXELS
 from struck_ros.geometry import Box
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
+from struck_ros.ops.fallback import OnDevice
 from struck_ros.ops.threads import spread
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 NETWORK_FILE = Path(__file__).with_name("network.npz")
 
 _CPU_BATCH = 2  # The CPU's threads take crops in batches of this size, which fit in its cache.
+_GPU_BATCH = 32  # A GPU takes up to this many crops in one launch.
 _MIN_GROWTH = 0.3  # A fitted side is at least this share of the given box's.
 
 # One part of the network. It takes and returns arrays whose first axis is the batch.
@@ -96,6 +98,11 @@ def torch_weights(file: Path) -> dict[str, torch.Tensor]:
 
 def load_stage(ops: Ops, file: Path, name: str) -> Stage:
     """Return the method of `layers.BoxNet` that has this name, ready to run on the device."""
+    stage = OnDevice(ops, partial(_stage, file, name))
+    return lambda *inputs: stage.use(lambda run: run(*inputs))
+
+
+def _stage(file: Path, name: str, ops: Ops) -> Stage:
     if not ops.has_gpu:
         return _onnx_stage(file, name)
     from struck_ros.box_network.layers import BoxNet
@@ -103,7 +110,7 @@ def load_stage(ops: Ops, file: Path, name: str) -> Stage:
     network = BoxNet()
     network.load_state_dict(torch_weights(file))
     method = getattr(network.eval().requires_grad_(False).to(ops.device), name)
-    prepared = ops.prepare(lambda *inputs: [method(*inputs)])
+    prepared = ops.prepare(lambda *inputs: [method(*inputs)], _GPU_BATCH)
     return lambda *inputs: ops.fetch(prepared(*map(ops.upload, inputs))[0])()
 
 

@@ -19,13 +19,6 @@ class View(NamedTuple):
     """The region, resampled to a fixed size, in 8-bit BGR."""
     features: Any
     """The features, in the feature type's own format."""
-    on_device: Any = None
-    """A copy of the features that a GPU holds, if a GPU made them."""
-
-    @property
-    def operand(self) -> Any:
-        """The features to hand to `Ops`: the GPU's copy if there is one."""
-        return self.features if self.on_device is None else self.on_device
 
 
 def check_cell_map(view: View) -> None:

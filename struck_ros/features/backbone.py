@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import cache, partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import timm
@@ -19,42 +20,71 @@ from torch.nn import functional
 from struck_ros.errors import brief
 from struck_ros.features.convnet import STRIDE, ConvNetExtractor
 from struck_ros.ops.cpu import Ops
+from struck_ros.ops.fallback import OnDevice
 
 _ENDS = 23, 30  # Where conv4_3 and conv5_3 end, with their ReLUs, among VGG's layers.
 _WEIGHTS_FILES = "model.safetensors", "pytorch_model.bin"
 _HUB_TIMEOUT = 3.0  # seconds
 
 
+class _Placed(NamedTuple):
+    """A backbone on one device."""
+
+    ops: Ops
+    dtype: torch.dtype
+    network: Callable[[torch.Tensor], list[torch.Tensor]]
+
+    def run(self, patches: Sequence[np.ndarray]) -> list[torch.Tensor]:
+        return self.network(self.ops.upload(np.stack(patches)))
+
+    def features(self, patches: Sequence[np.ndarray]) -> np.ndarray:
+        return self.ops.fetch(self.run(patches)[0].permute(0, 2, 3, 1))()
+
+
 class Backbone(ConvNetExtractor):
     """Runs a pretrained ConvNet on search regions. `convnet.ConvNet` explains the arguments."""
 
+    _MAX_BATCH = 8
+
     def __init__(self, ops: Ops, backbone: str, weights: str, pixels: int) -> None:
         _use_one_thread_after_fork()
-        self._ops, self.pixels = ops, pixels
-        self.dtype = torch.bfloat16 if _has_bfloat16(ops.device) else torch.float32
-        self._model = _load(backbone, weights).eval().requires_grad_(False)
-        self._layers = self._find_layers(self._model, backbone)
-        self._model.to(ops.device, self.dtype).to(memory_format=torch.channels_last)
-        self._mean, self._std = (
-            255 * torch.tensor(self._model.pretrained_cfg[name], device=ops.device).view(3, 1, 1)
-            for name in ("mean", "std")
+        self.pixels = pixels
+        model = _load(backbone, weights).eval().requires_grad_(False)
+        self._placed = OnDevice(
+            ops, partial(self._place, model, self._find_layers(model, backbone))
         )
-        self._network = ops.prepare(self._from_pixels)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._placed.use(lambda placed: placed.dtype)
 
     def features(self, patches: Sequence[np.ndarray]) -> np.ndarray:
-        return self._ops.fetch(self.run(patches)[0].permute(0, 2, 3, 1))()
+        return self._placed.use(lambda placed: placed.features(patches))
 
     def run(self, patches: Sequence[np.ndarray]) -> list[torch.Tensor]:
         """Return each layer on the device, as float32 (patches, channels, side, side)."""
-        return self._network(self._ops.upload(np.stack(patches)))
+        return self._placed.use(lambda placed: placed.run(patches))
 
-    def _from_pixels(self, bgr: torch.Tensor) -> list[torch.Tensor]:
-        rgb = (bgr.flip(-1).permute(0, 3, 1, 2) - self._mean) / self._std
-        return [layer.float() for layer in self._forward(rgb.to(self.dtype))]
+    @classmethod
+    def _place(cls, model: Any, layers: list[int], ops: Ops) -> _Placed:
+        dtype = torch.bfloat16 if _has_bfloat16(ops.device) else torch.float32
+        model = deepcopy(model) if ops.has_gpu else model  # The CPU's serves if the GPU fails.
+        model.to(ops.device, dtype).to(memory_format=torch.channels_last)
+        mean, std = (
+            255 * torch.tensor(model.pretrained_cfg[name], device=ops.device).view(3, 1, 1)
+            for name in ("mean", "std")
+        )
 
-    def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
-        return self._model.forward_intermediates(
-            pixels, indices=self._layers, stop_early=True, intermediates_only=True
+        def network(bgr: torch.Tensor) -> list[torch.Tensor]:
+            rgb = (bgr.flip(-1).permute(0, 3, 1, 2) - mean) / std
+            return [layer.float() for layer in cls._forward(model, layers, rgb.to(dtype))]
+
+        return _Placed(ops, dtype, ops.prepare(network, cls._MAX_BATCH))
+
+    @staticmethod
+    def _forward(model: Any, layers: list[int], pixels: torch.Tensor) -> list[torch.Tensor]:
+        return model.forward_intermediates(
+            pixels, indices=layers, stop_early=True, intermediates_only=True
         )
 
     def _find_layers(self, model: Any, name: str) -> list[int]:
@@ -135,13 +165,16 @@ def _check_hub_answers(hub_id: str) -> None:
 class VggBackbone(Backbone):
     """VGG16 as FCNT uses it: conv4_3 at stride 8, and conv5_3 enlarged to the same size."""
 
+    _MAX_BATCH = 1  # FCNT takes its targets one by one.
+
     def _find_layers(self, model: Any, name: str) -> list[int]:
         if not name.startswith("vgg16.") and name != "vgg16":
             raise ValueError(f"this tracker needs a vgg16 backbone; got {name}")
         del model.pre_logits, model.head  # nine tenths of the weights
         return list(_ENDS)
 
-    def _forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
-        specific = self._model.features[: self._layers[0]](pixels)
-        general = self._model.features[slice(*self._layers)](specific)
+    @staticmethod
+    def _forward(model: Any, layers: list[int], pixels: torch.Tensor) -> list[torch.Tensor]:
+        specific = model.features[: layers[0]](pixels)
+        general = model.features[slice(*layers)](specific)
         return [specific, functional.interpolate(general, specific.shape[2:], mode="bilinear")]

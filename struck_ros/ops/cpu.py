@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,13 +23,14 @@ if TYPE_CHECKING:
 
     Network = Callable[..., list[Tensor]]
 
+Result = TypeVar("Result")
+
 
 class Described(NamedTuple):
     """A search region's pixels and their features."""
 
     patch: np.ndarray
     features: np.ndarray
-    on_device: Any = None  # the features again, for `correlate` and `votes`, if a GPU made them
 
 
 class Ops:
@@ -48,7 +49,7 @@ class Ops:
     def describe(
         self, frame: np.ndarray, region: Box, size: tuple[int, int], table: np.ndarray, gain: float
     ) -> Later[Described]:
-        """A region's `crop`, and its `cell_features` times the gain."""
+        """A region's `crop`, and its `cell_features` times the gain. Do not change the features."""
 
         def result() -> Described:
             patch = crop(frame, region, size)
@@ -58,11 +59,11 @@ class Ops:
 
         return result
 
-    def correlate(self, features: Any, weights: np.ndarray) -> Later[np.ndarray]:
+    def correlate(self, features: np.ndarray, weights: np.ndarray) -> Later[np.ndarray]:
         return lambda: correlate(features, weights)
 
     def votes(
-        self, features: Any, window: tuple[int, int], forest: ForestArrays
+        self, features: np.ndarray, window: tuple[int, int], forest: ForestArrays
     ) -> Later[np.ndarray]:
         return lambda: window_votes(features, window, forest)
 
@@ -89,9 +90,20 @@ class Ops:
 
         return torch.from_numpy(array).to(self.device)
 
-    def prepare(self, network: Network) -> Network:
-        """For a network that will run on many batches of one picture size, with fixed weights."""
+    def prepare(self, network: Network, max_batch: int) -> Network:
+        """For a network that will run on many batches of one picture size, with fixed weights.
+
+        A GPU takes up to `max_batch` items at a time, which must be a power of two.
+        """
         return network
+
+    def attempt(self, work: Callable[[Ops], Result]) -> Result:
+        """Give some work the device. `fallback.Fallback` repeats it on the CPU if a GPU fails."""
+        return work(self)
+
+    def attempt_later(self, ask: Callable[[Ops], Later[Result]]) -> Later[Result]:
+        """Do as `attempt` does, for work that may also fail when its result is taken."""
+        return ask(self)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

@@ -1,17 +1,18 @@
 """Which device does the array work."""
 
-import logging
+import ctypes
 import os
 import re
 from importlib.util import find_spec
 
 from struck_ros.errors import brief
 from struck_ros.ops.cpu import Ops
+from struck_ros.ops.fallback import Fallback, cpu_because
 
-_REST = "solvers, box size, colour cue and search on the CPU"
+_REST = "the rest on the CPU"
 
 
-def choose_ops(requested: str, has_convnet: bool) -> Ops:
+def choose_ops(requested: str, has_convnet: bool, has_box_network: bool = False) -> Ops:
     """For auto, cpu, cuda or cuda:N. If a GPU was asked for and cannot serve, say why."""
     name = requested.strip().lower()
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
@@ -20,17 +21,16 @@ def choose_ops(requested: str, has_convnet: bool) -> Ops:
         return Ops()
     if name != "auto":
         try:
-            return _gpu_ops(_existing(name), has_convnet)
+            return _gpu_ops(_existing(name), has_convnet, has_box_network)
         except ValueError as error:
             raise ValueError(f"device {name} was asked for, but {error}; use cpu or auto") from None
     # The other trackers spend most of a frame in solvers that stay on the CPU.
-    if not has_convnet or _is_interpreting() or not _gpu_count():
+    if not has_convnet or _is_interpreting() or not (find_spec("torch") and _has_nvidia_gpu()):
         return Ops()
     try:
-        return _gpu_ops("cuda:0", has_convnet)
+        return Fallback(_gpu_ops(_existing("cuda"), has_convnet, has_box_network))
     except ValueError as error:
-        logging.getLogger(__name__).warning("Not using the GPU: %s", error)
-        return Ops(placement=f"all on the CPU, because {error}")
+        return cpu_because(str(error))
 
 
 def _existing(name: str) -> str:
@@ -44,27 +44,28 @@ def _existing(name: str) -> str:
     return f"cuda:{index}"
 
 
-def _gpu_ops(device: str, has_convnet: bool) -> Ops:
+def _gpu_ops(device: str, has_convnet: bool, has_box_network: bool) -> Ops:
     """Only after they have given the CPU's results."""
     from struck_ros.ops.cuda.check import first_difference, kernel_trials, network_trials
     from struck_ros.ops.cuda.torch_ops import TorchOps
 
     place = "Triton's interpreter" if device == "cpu" else device
+    networks = ["ConvNet"] * has_convnet + ["box network"] * has_box_network
     try:
         wrong = first_difference(TorchOps(device, ""), network_trials)
-    except (RuntimeError, MemoryError) as error:
+    except Exception as error:  # Not all of torch's CUDA errors are RuntimeErrors.
         raise ValueError(f"torch fails on {place} ({brief(error)})") from error
     try:
         from struck_ros.ops.cuda.triton_ops import TritonOps
 
-        parts = "ConvNet, features" if has_convnet else "features"
-        ops: Ops = TritonOps(device, f"{parts} and scores on {place}; {_REST}")
+        parts = ", ".join([*networks, "features and scores"])
+        ops: Ops = TritonOps(device, f"{parts} on {place}; {_REST}")
         wrong = wrong or first_difference(ops, kernel_trials)
     except Exception as error:  # Triton may be missing, lack a C compiler, or not know the GPU.
         reason = f"Triton does not work ({brief(error)})"
         if not has_convnet:
             raise ValueError(reason) from error
-        ops = TorchOps(device, f"ConvNet on {place}; the rest on the CPU, because {reason}")
+        ops = TorchOps(device, f"{' and '.join(networks)} on {place}; {_REST}, because {reason}")
     if wrong:
         raise ValueError(f"a {wrong} on {place} differs from the CPU's")
     return ops
@@ -74,10 +75,19 @@ def _is_interpreting() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
 
-def _gpu_count() -> int:
-    if not find_spec("torch"):
-        return 0
-    import torch
+def _has_nvidia_gpu() -> bool:
+    """Ask the driver, because importing torch takes seconds and hundreds of megabytes."""
+    try:
+        driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    except OSError:
+        return False
+    return driver.cuInit(0) == driver.cuDeviceGetCount(ctypes.pointer(count)) == 0 < count.value
 
+
+def _gpu_count() -> int:
+    try:
+        import torch
+    except (ImportError, OSError) as error:  # One of its CUDA libraries may be missing.
+        raise ValueError(f"torch does not load ({brief(error)})") from error
     # device_count alone also counts GPUs whose driver is too old to use.
     return torch.cuda.device_count() if torch.cuda.is_available() else 0

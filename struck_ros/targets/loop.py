@@ -18,6 +18,7 @@ import numpy as np
 
 from struck_ros.box_network.runtime import BoxNetwork
 from struck_ros.features import Extractors
+from struck_ros.features.convnet import Trunk
 from struck_ros.geometry import Box
 from struck_ros.ops.device import choose_ops
 from struck_ros.ops.threads import spread, take
@@ -59,7 +60,9 @@ class TrackingLoop:
     ) -> None:
         self._seed = seed
         self._uses_torch = any(kind.uses_torch for kind in settings.feature_types)
-        self.ops = choose_ops(device, self._uses_torch)
+        has_trunk = any(isinstance(kind, Trunk) for kind in settings.feature_types)
+        has_box_network = isinstance(settings, TrackerSettings)
+        self.ops = choose_ops(device, has_trunk or self._uses_torch, has_box_network)
         with self.ops.in_use():
             self._extractors = Extractors(settings.feature_types, self.ops)
             self._new_target: Callable[[Frame, Box, np.random.Generator], Target]

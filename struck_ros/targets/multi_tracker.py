@@ -39,7 +39,6 @@ class MultiTracker:
         self.settings = settings or preset(tracker, self.options.backbone, self.options.weights)
         self._loop = TrackingLoop(self.settings, self.options.device, self.options.seed)
         self.stopwatch = self._loop.stopwatch
-        self.device, self.placement = self._loop.ops.device, self._loop.ops.placement
         self._records: dict[str, Record] = {}
         # A target that has been loaded or saved must stay in its file until the user removes it.
         # If `lost_timeout` drops such a target, its pictures are kept for the next save.
@@ -53,6 +52,16 @@ class MultiTracker:
         """The width and height of the frames, or empty before the first."""
         self.frame_count = 0
         """The frames that have been through `update`."""
+
+    @property
+    def device(self) -> str:
+        """The device in use, by torch's name. Under `auto` it becomes "cpu" if the GPU fails."""
+        return self._loop.ops.device
+
+    @property
+    def placement(self) -> str:
+        """What runs where now, in words."""
+        return self._loop.ops.placement
 
     @property
     def estimates(self) -> Result:

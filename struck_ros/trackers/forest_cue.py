@@ -83,7 +83,7 @@ class ForestCue:
 
     def score(self, view: View) -> Later[np.ndarray]:
         grid = view.grid
-        votes = self._ops.votes(view.operand, (grid.rows, grid.columns), self._forest.arrays())
+        votes = self._ops.votes(view.features, (grid.rows, grid.columns), self._forest.arrays())
 
         def scores() -> np.ndarray:
             self._last_votes, self._last_grid = votes(), grid

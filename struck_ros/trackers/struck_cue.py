@@ -51,7 +51,7 @@ class StruckCue:
         self._svm.reprocess(settings.first_steps)
 
     def score(self, view: View) -> Later[np.ndarray]:
-        return self._ops.correlate(view.operand, self._svm.weights)
+        return self._ops.correlate(view.features, self._svm.weights)
 
     def learn(self, view: View, box: Box) -> None:
         self._patches[self._svm.learn(view.features)] = view.patch

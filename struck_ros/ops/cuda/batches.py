@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
@@ -41,7 +42,8 @@ class Batches:
     """Collects jobs of the same kind, and runs them together when a result is first taken."""
 
     def __init__(self, gpu: TorchOps) -> None:
-        self._gpu, self._lock = gpu, threading.Lock()
+        # `gpu` holds this object, and a cycle would keep its CUDA graphs alive.
+        self._gpu, self._lock = weakref.proxy(gpu), threading.Lock()
         self._waiting: defaultdict[tuple[Run, Hashable], list[_Job]] = defaultdict(list)
 
     def add(self, run: Run, kind: Hashable, *arguments: Any) -> Later[Outputs]:

@@ -34,7 +34,7 @@ def network_trials(ops: Ops) -> Iterator[tuple[str, np.ndarray]]:
     def network(batch: torch.Tensor) -> list[torch.Tensor]:
         return [functional.conv2d(batch, weights).relu()]
 
-    prepared = ops.prepare(network)
+    prepared = ops.prepare(network, max_batch=4)
     for batch in rng.standard_normal((2, 3, 3, 9, 9), np.float32):  # The second is a replay.
         yield "convolution", ops.fetch(prepared(ops.upload(batch))[0])()
 
@@ -43,7 +43,7 @@ def kernel_trials(ops: Ops) -> Iterator[tuple[str, np.ndarray]]:
     rng = np.random.default_rng(0)
     frame = rng.integers(0, 256, (37, 45, 3), np.uint8)
     table = rng.random((LEVELS, LEVELS, LEVELS, 13), np.float32)
-    patch, features, _ = ops.describe(frame, Box(-3.3, 5.1, 40.7, 35.3), (36, 28), table, 0.5)()
+    patch, features = ops.describe(frame, Box(-3.3, 5.1, 40.7, 35.3), (36, 28), table, 0.5)()
     yield "crop", patch.astype(np.float32)
     yield "HOG", features[..., :-13]
     yield "colour map", features[..., -13:]

@@ -13,6 +13,7 @@ from struck_ros.geometry import Box
 from struck_ros.ops.cpu import Described
 from struck_ros.ops.cuda.batches import Batches
 from struck_ros.ops.cuda.cells import cell_features
+from struck_ros.ops.cuda.copies import ByArray, ModelCopies
 from struck_ros.ops.cuda.correlate import correlate
 from struck_ros.ops.cuda.heat import box_sums
 from struck_ros.ops.cuda.integrals import box_features, corner_table, integrals
@@ -38,6 +39,8 @@ class TritonOps(TorchOps):
         super().__init__(device, placement)
         self._ask = Batches(self).add
         self._tables: dict[int, tuple[np.ndarray, Tensor]] = {}  # by the array's id
+        self._feature_maps: ByArray[Tensor] = ByArray()  # those that `describe` has returned
+        self._models = ModelCopies()
 
     def describe(
         self, frame: np.ndarray, region: Box, size: tuple[int, int], table: np.ndarray, gain: float
@@ -49,7 +52,8 @@ class TritonOps(TorchOps):
 
         def described() -> Described:
             (patch, features), (_, on_device) = later()
-            return Described(patch, features, on_device)
+            self._feature_maps.put(features, on_device)
+            return Described(patch, features)
 
         return described
 
@@ -61,15 +65,16 @@ class TritonOps(TorchOps):
         patches = warp(pixels, sources, self._stack(matrices), size)
         return [patches, cell_features(patches, gain, self._tables[table][1])]
 
-    def correlate(self, features: Any, weights: np.ndarray) -> Later[np.ndarray]:
+    def correlate(self, features: np.ndarray, weights: np.ndarray) -> Later[np.ndarray]:
         later = self._ask(self._correlate, (features.shape, weights.shape), features, weights)
         return lambda: later().arrays[0]
 
-    def _correlate(self, maps: Sequence[Any], weights: Sequence[np.ndarray]) -> list[Tensor]:
-        return [correlate(self._stack(maps), self._stack(weights))]
+    def _correlate(self, maps: Sequence[np.ndarray], weights: Sequence[np.ndarray]) -> list[Tensor]:
+        [stack] = self._models.stacked([[each] for each in weights], self._stack)
+        return [correlate(self._stack_maps(maps), stack)]
 
     def votes(
-        self, features: Any, window: tuple[int, int], forest: ForestArrays
+        self, features: np.ndarray, window: tuple[int, int], forest: ForestArrays
     ) -> Later[np.ndarray]:
         kind = features.shape, window, forest.features.shape
         later = self._ask(self._votes, kind, features, window, forest)
@@ -77,11 +82,13 @@ class TritonOps(TorchOps):
 
     def _votes(
         self,
-        maps: Sequence[Any],
+        maps: Sequence[np.ndarray],
         windows: Sequence[tuple[int, int]],
         forests: Sequence[ForestArrays],
     ) -> list[Tensor]:
-        return [votes(self._stack(maps), windows[0], self._forests(forests))]
+        return [
+            votes(self._stack_maps(maps), windows[0], self._models.stacked(forests, self._stack))
+        ]
 
     def warp_votes(self, warps: Warps, gain: float, forest: ForestArrays) -> Later[np.ndarray]:
         kind = len(warps.matrices), gain, forest.features.shape
@@ -99,7 +106,7 @@ class TritonOps(TorchOps):
         uploaded = self.upload(pixels), self.upload(sources.repeat(count, axis=0))
         patches = warp(*uploaded, self._stack(matrices).flatten(0, 1), (SIDE, SIDE))
         samples = cell_features(patches, gains[0]).view(len(greys), count, 1, -1)
-        return [votes(samples, (1, 1), self._forests(forests))]
+        return [votes(samples, (1, 1), self._models.stacked(forests, self._stack))]
 
     def box_scores(
         self, boxes: Boxes, layouts: Sequence[Layout], model: Expansion
@@ -139,15 +146,12 @@ class TritonOps(TorchOps):
     def _fetch(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [self._stack(tensors)]
 
-    def _forests(self, forests: Sequence[ForestArrays]) -> list[Tensor]:
-        """Only as many nodes as the largest tree uses."""
-        nodes = max(each.children.max() for each in forests) + 2
-        fields = zip(*forests, strict=True)
-        return [self._stack([each[:, :nodes] for each in field]) for field in fields]
+    def _stack_maps(self, maps: Sequence[np.ndarray]) -> Tensor:
+        held = [*map(self._feature_maps.get, maps)]
+        return self._stack(maps if any(each is None for each in held) else held)
 
     def _stack(self, items: Sequence[Any]) -> Tensor:
         """Arrays, which may differ in size, or tensors on the device."""
-        if all(isinstance(each, np.ndarray) for each in items):
+        if isinstance(items[0], np.ndarray):
             return self.upload(padded(items))
-        tensors = [torch.as_tensor(each, device=self.device) for each in items]
-        return torch.stack(tensors).contiguous()
+        return torch.stack(list(items)).contiguous()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from struck_ros.geometry import Box
 from struck_ros.learners.fcnt_head import FcntHead
 from struck_ros.ops.cpu import Ops
 from struck_ros.ops.crop import crop
+from struck_ros.ops.fallback import OnDevice
 from struck_ros.ops.threads import Later
 from struck_ros.trackers.cue import Evidence
 
@@ -34,10 +36,36 @@ class _Example(NamedTuple):
 
 
 class FcntScorer:
-    """Scores particles by FCNT's heat maps."""
+    """Scores particles by FCNT's heat maps.
+
+    The heads live on the device. If a GPU fails, they learn the first frame again on the CPU.
+    """
 
     def __init__(
         self, backbone: Backbone, frame: np.ndarray, box: Box, ops: Ops, rng: np.random.Generator
+    ) -> None:
+        self._heads = OnDevice(ops, partial(_Heads, backbone, frame.copy(), box, rng))
+
+    def score(self, frame: np.ndarray, last: Box, poses: np.ndarray) -> Later[np.ndarray]:
+        return self._heads.use_later(lambda heads: heads.score(frame, last, poses))
+
+    def confidence(self, box: Box) -> float:
+        return self._heads.built.confidence(box)
+
+    def learn(self, box: Box, confidence: float) -> None:
+        """Heads that were built after `score` have not seen this frame, so they skip it."""
+        scored = self._heads.built
+        self._heads.use(lambda heads: heads.learn(box, confidence) if heads is scored else None)
+
+    def evidence(self) -> Evidence:
+        return self._heads.built.evidence()
+
+
+class _Heads:
+    """FCNT's two heads on one device, with the rules for which one scores and when it learns."""
+
+    def __init__(
+        self, backbone: Backbone, frame: np.ndarray, box: Box, rng: np.random.Generator, ops: Ops
     ) -> None:
         self._backbone, self._ops = backbone, ops
         general = self._look(frame, box)
