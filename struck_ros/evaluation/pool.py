@@ -172,7 +172,7 @@ def _collected_warnings() -> Iterator[list[str]]:
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
+            if record.thread == thread and record.module != "jit":  # Compiling is no result.
                 warnings.append(record.getMessage())
 
     logger, collector = logging.getLogger("struck_ros"), Collector(logging.WARNING)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import jit, jit_inlined
 
 LINEAR, GAUSSIAN, INTERSECTION, CHI2 = range(4)
 KERNELS = {"linear": LINEAR, "gaussian": GAUSSIAN, "intersection": INTERSECTION, "chi2": CHI2}
@@ -25,7 +25,7 @@ class Kernel(NamedTuple):
     gamma: float = 0.0  # of the Gaussian
 
 
-@jit
+@jit_inlined
 def similarities(
     kernels: np.ndarray, vector: np.ndarray, samples: np.ndarray, out: np.ndarray
 ) -> None:
@@ -82,7 +82,7 @@ def _additive_expansion(
     return scores
 
 
-@jit
+@jit_inlined
 def _accumulate(
     kind: int,
     gamma: np.float32,
@@ -107,7 +107,7 @@ def _accumulate(
                 out[n0 + k] += weight * (np.exp(-gamma * total) if kind == GAUSSIAN else total)
 
 
-@jit
+@jit_inlined
 def _term(kind: int, a: np.float32, b: np.float32) -> np.float32:
     if kind == GAUSSIAN:
         return (a - b) * (a - b)
