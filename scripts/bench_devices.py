@@ -1,4 +1,4 @@
-"""Time whole frames, learning included, on each device. The ConvNets have random weights."""
+"""Time whole frames, learning included, on each device. ResNet and VGG have random weights."""
 
 from itertools import product
 from pathlib import Path
@@ -22,8 +22,10 @@ CASES = (
     ("struck-haar", 1, "", "1"),
     ("mklHGHI", 1, "", ""),
     ("obli-raf", 1, "", ""),
-    ("hybrid", 1, "resnet18", "4"),
-    ("fusion", 1, "resnet18", "4"),
+    ("hybrid", 1, "", "4"),
+    ("hybrid", 16, "", ""),
+    ("hybrid", 1, "resnet18", ""),
+    ("fusion", 1, "", "4"),
     ("hybrid-vgg16", 1, "vgg16", "10"),
 )
 OTHER_BOXES = [Box(60 + 150 * x, 60 + 160 * y, 72, 96) for x, y in product(range(8), range(4))]
@@ -55,9 +57,10 @@ def main(devices: tuple[str, ...], frames: int) -> None:
                 torch.manual_seed(0)
                 torch.save(timm.create_model(backbone).state_dict(), weights)
             targets = MultiTracker(name, device=device, weights=weights)
-            rows.append([name, str(count), device, goal, *figures(targets, count, scene, images)])
+            case = name, backbone, str(count), device, goal
+            rows.append([*case, *figures(targets, count, scene, images)])
     times = (f"{each} ms" for each in ("goal", "frame", *PHASES))
-    print_table(["tracker", "targets", "device"], [*times, "tracking"], rows)
+    print_table(["tracker", "backbone", "targets", "device"], [*times, "tracking"], rows)
 
 
 if __name__ == "__main__":

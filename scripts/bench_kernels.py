@@ -1,7 +1,8 @@
-"""Time each Triton kernel beside its eager torch form, at the sizes that the trackers use."""
+"""Time each Triton kernel and CUDA graph beside its eager torch form, at the trackers' sizes."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import click
@@ -10,15 +11,19 @@ import numpy as np
 import torch
 from torch.utils.benchmark import Timer
 
+from struck_ros.box_network import SEARCH_PIXELS, TEMPLATE_PIXELS, TRUNK_PIXELS
+from struck_ros.box_network.layers import BoxNet
 from struck_ros.cli.common import print_table
 from struck_ros.features.boxwise import feature
 from struck_ros.ops.colour import LEVELS
+from struck_ros.ops.cpu import Ops
 from struck_ros.ops.cuda import cells, correlate, heat, integrals, kernels, votes, warp
 from struck_ros.ops.cuda.packing import joined, padded
 from struck_ros.ops.device import choose_ops
 from struck_ros.ops.kernels import KERNELS, Kernel
 
 Case = tuple[str, Callable[..., torch.Tensor], tuple[Any, ...]]
+Forms = tuple[str, Callable[[], torch.Tensor], Callable[[], torch.Tensor]]  # ours, then eager
 
 
 def cases(
@@ -55,6 +60,31 @@ def cases(
     yield "particle scores", heat.box_sums, (each(rng.random((46, 46))), each(particles))
 
 
+def kernel_forms(ops: Ops, targets: int, small: bool) -> Iterator[Forms]:
+    for name, kernel, arguments in cases(ops.upload, targets, small):
+        yield (
+            name,
+            partial(kernel, *arguments),
+            partial(getattr(eager, kernel.__name__), *arguments),
+        )
+
+
+def network_forms(ops: Ops, targets: int) -> Iterator[Forms]:
+    network = BoxNet().eval().requires_grad_(False).to(ops.device)
+
+    def crops(side: int) -> torch.Tensor:
+        return torch.randint(256, (targets, side, side, 3), dtype=torch.uint8, device=ops.device)
+
+    def forms(name: str, *inputs: torch.Tensor) -> Forms:
+        stage = getattr(network, name)
+        replayed = ops.prepare(lambda *given: [stage(*given)], max_batch=4)
+        return f"box network: {name}", lambda: replayed(*inputs)[0], partial(stage, *inputs)
+
+    yield forms("trunk", crops(TRUNK_PIXELS))
+    yield forms("embed", templates := crops(TEMPLATE_PIXELS))
+    yield forms("forward", crops(SEARCH_PIXELS), network.embed(templates).repeat(1, 2, 1, 1))
+
+
 def microseconds(work: Callable[[], object], small: bool) -> float:
     """Launches count, and the timer waits for the GPU."""
     return 1e6 * Timer("work()", globals={"work": work}).timeit(1 if small else 50).mean
@@ -65,10 +95,7 @@ def microseconds(work: Callable[[], object], small: bool) -> float:
 def main(small: bool) -> None:
     ops, rows = choose_ops("cuda", has_convnet=False), []
     for targets in (1,) if small else (1, 4):
-        for name, kernel, arguments in cases(ops.upload, targets, small):
-            forms = [
-                partial(each, *arguments) for each in (kernel, getattr(eager, kernel.__name__))
-            ]
+        for name, *forms in chain(kernel_forms(ops, targets, small), network_forms(ops, targets)):
             found, expected = (form().float() for form in forms)
             if not (found - expected).abs().mean() < 0.01 * expected.abs().mean():
                 raise click.ClickException(f"the two forms of {name} differ")
@@ -76,7 +103,7 @@ def main(small: bool) -> None:
             rows.append(
                 [name, str(targets), f"{fused:.0f}", f"{plain:.0f}", f"{plain / fused:.2f}x"]
             )
-    print_table(["operation", "targets"], ["Triton us", "eager us", "gain"], rows)
+    print_table(["operation", "targets"], ["our us", "eager us", "gain"], rows)
 
 
 if __name__ == "__main__":

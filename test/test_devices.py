@@ -60,7 +60,7 @@ def test_crop_hog_and_colours(ops, rng):
         for size in ((4, 4), (28, 12), (44, 36))
     ]
     jobs += [(colour, Box(x, x, 30, 20), (28, 12), TABLE, 0.5) for x in (-1e4, 1e4)]
-    for (frame, region, size, *_), (patch, features, _) in as_one_batch(ops.describe, jobs):
+    for (frame, region, size, *_), (patch, features) in as_one_batch(ops.describe, jobs):
         np.testing.assert_allclose(patch, plain_crop(frame, region, size), atol=0.51)
         np.testing.assert_allclose(2 * features[..., :27], plain_hog(patch), atol=5e-3)
         np.testing.assert_allclose(2 * features[..., 27:], plain_colours(patch, TABLE), atol=1e-6)
@@ -84,6 +84,16 @@ def test_correlate(ops, rng):
     for (features, weights), scores in as_one_batch(ops.correlate, jobs):
         expected = correlate(features, weights, "valid", "direct")[..., 0]
         np.testing.assert_allclose(scores, expected, atol=2e-4)
+
+
+def test_scores_follow_models_that_change_in_place(ops, rng):
+    features = rng.standard_normal((4, 5, 3), np.float32)
+    models = [rng.standard_normal((2, 2, 3), np.float32) for _ in range(3)]
+    for changing in (models[1], models[2], models[2]):
+        for (_, weights), scores in as_one_batch(ops.correlate, [(features, m) for m in models]):
+            expected = correlate(features, weights, "valid", "direct")[..., 0]
+            np.testing.assert_allclose(scores, expected, atol=1e-5)
+        changing[1, 1, 2] += 1
 
 
 @pytest.mark.parametrize("taps", [1, 70])

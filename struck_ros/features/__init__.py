@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from struck_ros.grid import Grid
 from struck_ros.ops.cpu import Ops
+from struck_ros.ops.threads import Later
 
 
 class View(NamedTuple):
@@ -70,5 +72,12 @@ class Extractors:
     ) -> list[Views]:
         """Return each grid's views. Each feature type, by default all of them, makes one batch."""
         kinds = self._extractors if kinds is None else kinds
-        batches = {kind: self[kind].describe(image, grids) for kind in kinds if grids}
+        asked = {kind: _ask(self[kind], image, grids) for kind in kinds if grids}
+        batches = {kind: later() for kind, later in asked.items()}
         return [{kind: views[i] for kind, views in batches.items()} for i in range(len(grids))]
+
+
+def _ask(extractor: Extractor, image: np.ndarray, grids: Sequence[Grid]) -> Later[list[View]]:
+    """An extractor with a `describe_later` shares its wait for a GPU with the one before it."""
+    ask = getattr(extractor, "describe_later", None)
+    return ask(image, grids) if ask else partial(extractor.describe, image, grids)

@@ -48,8 +48,11 @@ class HogColourExtractor:
         self._table, self._ops = _colour_table(settings), ops
 
     def describe(self, frame: np.ndarray, grids: Sequence[Grid]) -> list[View]:
-        described = spread(take, [self._describe(frame, grid) for grid in grids])
-        return [View(grid, *each) for grid, each in zip(grids, described, strict=True)]
+        return self.describe_later(frame, grids)()
+
+    def describe_later(self, frame: np.ndarray, grids: Sequence[Grid]) -> Later[list[View]]:
+        asked = [self._describe(frame, grid) for grid in grids]
+        return lambda: [View(g, *each) for g, each in zip(grids, spread(take, asked), strict=True)]
 
     def features(self, patch: np.ndarray) -> np.ndarray:
         """Return the features of a patch's cells, with no scaling."""
