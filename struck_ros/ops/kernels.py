@@ -25,7 +25,7 @@ class Kernel(NamedTuple):
     gamma: float = 0.0  # of the Gaussian
 
 
-@jit_inlined
+@jit
 def similarities(
     kernels: np.ndarray, vector: np.ndarray, samples: np.ndarray, out: np.ndarray
 ) -> None:
@@ -107,7 +107,7 @@ def _accumulate(
                 out[n0 + k] += weight * (np.exp(-gamma * total) if kind == GAUSSIAN else total)
 
 
-@jit_inlined
+@jit
 def _term(kind: int, a: np.float32, b: np.float32) -> np.float32:
     if kind == GAUSSIAN:
         return (a - b) * (a - b)
