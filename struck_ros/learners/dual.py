@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.ops.jit import jit, jit_inlined
+from struck_ros.ops.jit import jit
 from struck_ros.ops.kernels import similarities
 from struck_ros.ops.maps import correlate
 
@@ -50,7 +50,7 @@ def used_patterns(dual: Dual) -> np.ndarray:
     return used
 
 
-@jit_inlined
+@jit
 def score(dual: Dual, pattern: int, output: int) -> float:
     if len(dual.kernels):
         return float(dual.scores[pattern, output])
@@ -69,7 +69,7 @@ def all_scores(dual: Dual, pattern: int) -> np.ndarray:
     return correlate(dual.patterns[pattern], dual.weights).ravel()
 
 
-@jit_inlined
+@jit
 def squared_distance(dual: Dual, pattern: int, first: int, second: int) -> float:
     if len(dual.kernels):
         pair, values = (

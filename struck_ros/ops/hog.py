@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from struck_ros.ops.jit import jit, jit_inlined
+from struck_ros.ops.jit import jit
 
 CELL = 4
 BINS = 18
@@ -25,7 +25,7 @@ def hog_each(patches: np.ndarray, out: np.ndarray) -> None:
         hog(patches[i], out[i])
 
 
-@jit_inlined
+@jit
 def _histograms(patch: np.ndarray) -> np.ndarray:
     """Gradient strength, shared between the two nearest directions and the four nearest cells.
 
@@ -77,7 +77,7 @@ def _padded_planes(patch: np.ndarray) -> np.ndarray:
     return planes
 
 
-@jit_inlined
+@jit
 def _gradients(planes: np.ndarray, y: int, strength: np.ndarray, direction: np.ndarray) -> None:
     """One row's gradients in each pixel's strongest colour; directions count bins."""
     for x in range(len(strength)):
@@ -99,7 +99,7 @@ def _gradients(planes: np.ndarray, y: int, strength: np.ndarray, direction: np.n
         direction[x] = _f(BINS) - angle if dy < 0 else angle
 
 
-@jit_inlined
+@jit
 def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
     """Divide each cell by the energy of each 2x2 block around it, clip, and add the four up."""
     rows, columns = out.shape[:2]

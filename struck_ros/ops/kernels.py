@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.ops.jit import jit, jit_inlined
+from struck_ros.ops.jit import jit
 
 LINEAR, GAUSSIAN, INTERSECTION, CHI2 = range(4)
 KERNELS = {"linear": LINEAR, "gaussian": GAUSSIAN, "intersection": INTERSECTION, "chi2": CHI2}
@@ -82,7 +82,7 @@ def _additive_expansion(
     return scores
 
 
-@jit_inlined
+@jit
 def _accumulate(
     kind: int,
     gamma: np.float32,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from struck_ros.ops.jit import jit, jit_inlined
+from struck_ros.ops.jit import jit
 
 _f = np.float32
 _FAINT = _f(1e-4)  # added to energies, so that a blank window is like nothing, not even itself
@@ -99,7 +99,7 @@ def window_descriptor(
     return descriptor
 
 
-@jit_inlined
+@jit
 def cosine(a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right: int) -> float:
     """Between the same part of two looks."""
     ab = aa = bb = _f(0)
