@@ -1,7 +1,7 @@
 """Reading and checking the values that users give to settings."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
@@ -22,3 +22,10 @@ def check_ranges(settings: object, ranges: Mapping[str, tuple[float, float]]) ->
     for name, (low, high) in ranges.items():
         if not low <= (value := getattr(settings, name)) <= high:
             raise ValueError(f"{name} must be from {low} to {high}; got {value}")
+
+
+def check_choices(settings: object, choices: Mapping[str, Sequence[str]]) -> None:
+    """`choices` has the values that some of the settings' fields may take."""
+    for name, allowed in choices.items():
+        if (value := getattr(settings, name)) not in allowed:
+            raise ValueError(f"{name} is {' or '.join(allowed)}; got {value!r}")

@@ -28,25 +28,41 @@ def info(**changes):
         ("rational_polynomial", [0.5, -0.1, 0, 0, 0.01, 0.8, 0, 0]),
         ("equidistant", [0.05, -0.01, 0, 0]),
         ("equidistant", [0, 0, 0, 0]),
+        ("equidistant", [0.05, -0.01, 0, 0, 0]),
+        ("fisheye", [0.05, -0.01, 0, 0]),
+        ("rational_polynomial", [-0.3, 0.1, 0.001, -0.002, 0]),
     ],
 )
 def test_rays_undo_the_lens(model, coefficients):
     rays = np.array([[[0, 0, 1]], [[0.7, 0.5, 1]], [[-0.8, 0.3, 1]]], float)
-    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
-    pixels = project(rays, np.zeros(3), np.zeros(3), K, np.array(coefficients, float))[0]
+    project, known = cv2.projectPoints, coefficients
+    if model in ("equidistant", "fisheye"):
+        project, known = cv2.fisheye.projectPoints, coefficients[:4]
+    pixels = project(rays, np.zeros(3), np.zeros(3), K, np.array(known, float))[0] + 0.5
     lens = Lens(info(distortion_model=model, d=coefficients), SIZE)
-    np.testing.assert_allclose(lens.rays(pixels + 0.5), rays[:, 0], atol=1e-4)
+    units = rays[:, 0] / np.linalg.norm(rays, axis=2)
+    np.testing.assert_allclose(lens.rays(pixels), units, atol=1e-4)
+    np.testing.assert_allclose([lens.pixel(2 * each) for each in units], pixels[:, 0], atol=0.01)
+
+
+def test_a_fisheye_sees_behind_itself():
+    wide = [150.0, 0, 319.5, 0, 150, 239.5, 0, 0, 1]
+    lens = Lens(info(k=wide, distortion_model="equidistant", d=[-0.01, 0, 0, 0]), SIZE)
+    angle = np.radians(110)
+    ray = lens.direction(Box.around(320 + 150 * (angle - 0.01 * angle**3), 240, 10, 10))
+    np.testing.assert_allclose(ray, [np.sin(angle), 0, np.cos(angle)], atol=1e-4)
 
 
 def test_a_rectified_image_goes_by_the_projection_alone():
     lens = Lens(info(distortion_model="plumb_bob", d=[-0.3, 0, 0, 0, 0]), SIZE, is_rectified=True)
-    position, size = lens.place(Box.around(470, 240, 30, 60), 2.0)
-    np.testing.assert_allclose([*position, *size], [1, 0, 2, 0.2, 0.4], atol=1e-9)
+    np.testing.assert_allclose(lens.direction(Box.around(470, 240, 30, 60)) * 5**0.5, [1, 0, 2])
 
 
 def test_a_point_that_the_model_cannot_reach_has_no_ray():
     lens = Lens(info(distortion_model="plumb_bob", d=[-0.6, 0, 0, 0, 0]), SIZE)
     assert np.isnan(lens.direction(Box(0, 0, 10, 10))).all()
+    assert lens.pixel(np.array([1.3, 0, 1])) is None  # The polynomial puts it in the middle.
+    assert lens.pixel(np.array([0.0, 0, -1])) is None
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""From a box in the image to a direction and a distance."""
+"""From a box in the image to a direction, a distance, and a filtered state in a fixed frame."""
