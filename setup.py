@@ -9,6 +9,7 @@ ROS_WHEELS = [
     "ros-diagnostic-msgs",
     "ros-geometry-msgs",
     "ros-lifecycle-msgs",
+    "ros-nav-msgs",
     "ros-rosgraph-msgs",
     "ros-sensor-msgs",
     "ros-std-srvs",
@@ -72,9 +73,10 @@ setup(
     entry_points={
         "console_scripts": [
             "struck = struck_ros.cli.main:main",
-            "tracker_node = struck_ros.ros.node:main",
-            "bag_player = struck_ros.playback.player:main",
-            "demo_camera = struck_ros.playback.demo_camera:main",
+            "tracker_node = struck_ros.ros.programs:tracker_node",
+            "bag_player = struck_ros.ros.programs:bag_player",
+            "simulated_robot = struck_ros.ros.programs:simulated_robot",
+            "demo_camera = struck_ros.ros.programs:demo_camera",
         ]
     },
 )

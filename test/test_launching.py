@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from struck_ros.options import describe
-from struck_ros.ros.launching import launch_arguments, node_parameters, programs
+from struck_ros.ros.launching import launch_arguments, node_parameters, own_arguments, programs
 from struck_ros.ros.options import NodeOptions
 from struck_ros.ros.transport import keep_to_this_machine, profile_variables
 from struck_ros.trackers.presets import PRESETS
@@ -49,17 +49,31 @@ def test_arguments_place_the_node_and_move_its_topics():
     arguments = dict.fromkeys(launch_arguments(), "") | {"params_file": str(CONFIG)}
     arguments |= {"namespace": "left", "node_name": "cups", "use_sim_time": "True"}
     [node] = programs(arguments | {"depth": "/aligned", "click": "/clicked", "autostart": "false"})
-    assert (node["namespace"], node["name"]) == ("left", "cups")
+    assert (node["namespace"], node["name"]) == ("/left", "cups")
     assert node["remappings"] == [("depth", "/aligned"), ("~/click", "/clicked")]
     assert node["parameters"][1] == {"autostart": False, "use_sim_time": True}
     with pytest.raises(ValueError, match="threads must be a whole number"):
         programs(arguments | {"threads": "all"})
 
 
+def test_a_parents_own_arguments_neither_abort_the_launch_nor_double_the_namespace():
+    parents = {"device": "/dev/video0", "rate": "30", "record": "true", "namespace": "robot"}
+    arguments, warnings = own_arguments(parents | {"params_file": str(CONFIG), "seed": "1"})
+    assert [line.split(":=")[0] for line in warnings] == [
+        f"Ignoring {name}" for name in ("device", "rate", "record")
+    ]
+    for pushed, whole in ("", "/robot"), ("/robot", "/robot"), ("/my_robot", "/my_robot/robot"):
+        [node] = programs(arguments | {"ros_namespace": pushed})
+        assert (node["namespace"], node["parameters"][1]) == (whole, {"seed": 1})
+    assert own_arguments({"device": "cuda:1", "bag": "run", "rate": "2"})[1] == []
+
+
 def test_the_launch_files_need_nothing_from_pip():
     """`ros2 launch` runs under ROS's own Python, outside the environment that has numba."""
     sources = "".join(file.read_text() for file in (ROOT / "launch").glob("*.py"))
-    modules = re.findall(r"(?m)^(?:from|import) (struck_ros\S*)", sources)
+    sources += (ROOT / "struck_ros/ros/launch_actions.py").read_text()
+    modules = set(re.findall(r"(?m)^(?:from|import) (struck_ros\S*)", sources))
+    modules.remove("struck_ros.ros.launch_actions")  # It imports `launch` itself.
     script = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "struck_ros.ros.launching" in loaded

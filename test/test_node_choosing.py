@@ -9,10 +9,12 @@ from geometry_msgs.msg import Point, PointStamped
 from node_client import PATIENCE, SMALL, TINY, boxes, detection, fits, tiny_image
 from vision_msgs.msg import Detection2DArray
 
-from struck_ros import Box, MultiTracker
+from struck_ros import Box, Frame, MultiTracker
 from struck_ros.geometry import overlap
+from struck_ros.ros.inputs.history import DecodedImage
 from struck_ros.ros.inputs.requests import AddRequest
 from struck_ros.ros.priority import TrackingPriority
+from struck_ros.ros.selection import Selection
 from struck_ros.ros.worker import Worker
 from struck_ros.sources.readers.messages import decode
 
@@ -63,6 +65,9 @@ def test_a_waiting_frame_is_tracked_between_any_two_starts():
         def wants_insights(self):
             return False
 
+        def expected(self, image):
+            return {}
+
         def report(self, result, outcomes=()):
             worker.receive(tiny_image(0))
 
@@ -72,9 +77,12 @@ def test_a_waiting_frame_is_tracked_between_any_two_starts():
         def fail(self, error):
             counts.put(error)
 
+    def read(arrival):
+        return DecodedImage(arrival, Frame(decode(arrival.message)))
+
     counts, targets = SimpleQueue(), MultiTracker()
     targets.add(decode(tiny_image(0)), TINY.box(0))
-    worker = Worker(targets, Camera(), TrackingPriority())
+    worker = Worker(targets, Selection(), read, Camera(), TrackingPriority())
     try:
         worker.add([AddRequest("", Box(70 + 2 * index, 20, 30, 30)) for index in range(20)])
         worker.receive(tiny_image(0))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from struck_ros.options import describe
@@ -31,6 +32,29 @@ def launch_arguments() -> dict[str, str]:
     return topics | _PLACEMENT | _descriptions(NodeOptions) | _player_arguments()
 
 
+def own_arguments(scope: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Return the arguments in scope that can be this package's, and a warning for each other.
+
+    An included launch file sees its parent's arguments, such as a camera driver's `device`.
+    """
+    arguments = {name: scope.get(name, "") for name in (*launch_arguments(), "params_file")}
+    foreign = {}
+    if not re.fullmatch(r"|auto|cpu|cuda.*", arguments["device"]):
+        foreign["device"] = "the tracker's is auto, cpu, cuda or cuda:N"
+    if not arguments["bag"]:
+        foreign |= dict.fromkeys(_given(arguments, _player_arguments()), "it needs bag:=PATH")
+    warnings = [f"Ignoring {name}:={arguments[name]}: {why}" for name, why in foreign.items()]
+    return arguments | dict.fromkeys(foreign, ""), warnings
+
+
+def full_namespace(arguments: Mapping[str, str]) -> str:
+    """The pushed namespace and then `namespace`, unless a parent has pushed that very one."""
+    pushed, own = arguments.get("ros_namespace") or "/", arguments.get("namespace") or ""
+    if f"{pushed}/".endswith(f"/{own.strip('/')}/") and not own.startswith("/"):
+        return pushed
+    return str(PurePosixPath("/", pushed, own))
+
+
 def programs(arguments: Mapping[str, str]) -> list[dict[str, Any]]:
     """The keywords of a `launch_ros` node for the tracker, and for the player if there is a bag."""
     name = arguments.get("node_name") or "tracker"
@@ -43,7 +67,7 @@ def programs(arguments: Mapping[str, str]) -> list[dict[str, Any]]:
         "remappings": [*remappings, ("tracker/tracks", f"{name}/tracks")],
     }
     return [
-        {**program, "parameters": parameters, "namespace": arguments.get("namespace") or None}
+        {**program, "parameters": parameters, "namespace": full_namespace(arguments)}
         for program, parameters in (
             (tracker, node_parameters(arguments)),
             (player, player_parameters(arguments)),
@@ -71,7 +95,7 @@ def player_parameters(arguments: Mapping[str, str]) -> list[Any]:
             raise ValueError(f"{', '.join(given)} can only be given with bag:=PATH")
         return []
     given |= _given(arguments, ["image_transport", "depth", "camera_info"])
-    given |= {"topic": arguments["image"]}
+    given |= {"topic": arguments.get("image", "")}
     return [node_parameters(arguments)[0], typed(given, PlayerOptions)]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import zlib
 from array import array
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -10,7 +12,8 @@ import cv2
 import numpy as np
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped
+from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
@@ -24,6 +27,7 @@ from vision_msgs.msg import (
 
 from struck_ros.geometry import Box
 from struck_ros.sources.readers.messages import seconds
+from struck_ros.spatial.kalman import TargetState
 from struck_ros.targets.results import Track
 from struck_ros.trackers.confidence import State
 
@@ -31,19 +35,20 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 _LEVELS = {State.TRACKING: OK, State.UNCERTAIN: WARN, State.LOST: ERROR}
 _JPEG = cv2.IMWRITE_JPEG_QUALITY, 85
+_UNKNOWN = 1e6  # The variance of what is not estimated: the orientation and the rate of turn.
 _bridge = CvBridge()
 
 
-class TrackPosition(NamedTuple):
+class Placement(NamedTuple):
     """A track's position and size in the camera's frame, in metres, or else its unit ray."""
 
-    target: Track
-    position: Iterable[float]
+    track: Track
+    position: np.ndarray
     size: Iterable[float] = (0.0, 0.0, 0.0)
 
 
-def image_message(picture: np.ndarray, header: Header) -> Image:
-    message = _bridge.cv2_to_imgmsg(picture, "bgr8")
+def image_message(picture: np.ndarray, header: Header, encoding: str = "bgr8") -> Image:
+    message = _bridge.cv2_to_imgmsg(picture, encoding)
     message.header = header
     return message
 
@@ -72,7 +77,7 @@ def tracks_message(header: Header, targets: Iterable[Track]) -> Detection2DArray
     return message
 
 
-def positions_message(header: Header, places: Iterable[TrackPosition]) -> Detection3DArray:
+def positions_message(header: Header, places: Iterable[Placement]) -> Detection3DArray:
     message = Detection3DArray(header=header)
     for target, position, size in places:
         detection = Detection3D(header=header, id=target.id, results=[_hypothesis(target)])
@@ -83,12 +88,34 @@ def positions_message(header: Header, places: Iterable[TrackPosition]) -> Detect
     return message
 
 
-def tf_message(header: Header, prefix: str, places: Iterable[TrackPosition]) -> TFMessage:
+def tf_message(header: Header, prefix: str, places: Iterable[Placement]) -> TFMessage:
     message = TFMessage()
     for target, position, _ in places:
-        frame = TransformStamped(header=header, child_frame_id=f"{prefix}/{target.id}")
+        frame = TransformStamped(header=header, child_frame_id=f"{prefix}/{frame_name(target.id)}")
         _fill(frame.transform.translation, position)
         message.transforms.append(frame)
+    return message
+
+
+def frame_name(id: str) -> str:
+    """An id as part of a TF frame's name. A checksum keeps apart ids that had to be changed."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", id)
+    return id if plain == id else f"{plain}_{zlib.crc32(id.encode(errors='replace')):08x}"
+
+
+def pose_message(header: Header, state: TargetState) -> PoseStamped:
+    message = PoseStamped(header=header)
+    _fill(message.pose.position, state.position)
+    return message
+
+
+def odometry_message(header: Header, state: TargetState) -> Odometry:
+    # A twist is on the child frame's axes, and a target has no axes of its own.
+    message = Odometry(header=header, child_frame_id=header.frame_id)
+    _fill(message.pose.pose.position, state.position)
+    _fill(message.twist.twist.linear, state.velocity)
+    message.pose.covariance = _with_unknown_rotation(state.position_covariance)
+    message.twist.covariance = _with_unknown_rotation(state.velocity_covariance)
     return message
 
 
@@ -108,13 +135,12 @@ def status(level: bytes, name: str, text: str, /, **values: object) -> Diagnosti
     return DiagnosticStatus(level=level, name=name, message=text, values=pairs)
 
 
-def target_status(track: Track) -> DiagnosticStatus:
+def target_status(track: Track, is_selected: bool) -> DiagnosticStatus:
     id, estimate, class_id = track.id, track.estimate, track.class_id
     state, confidence = estimate.state, f"{estimate.confidence:.3f}"
     level, name = _LEVELS[state], f"target {id}"
-    return status(
-        level, name, str(state), id=id, state=state, confidence=confidence, class_id=class_id
-    )
+    values = {"id": id, "state": state, "confidence": confidence, "class_id": class_id}
+    return status(level, name, str(state), **values, selected=str(is_selected).lower())
 
 
 def _hypothesis(target: Track) -> ObjectHypothesisWithPose:
@@ -122,6 +148,12 @@ def _hypothesis(target: Track) -> ObjectHypothesisWithPose:
     result.hypothesis.class_id = target.class_id
     result.hypothesis.score = float(target.estimate.confidence)
     return result
+
+
+def _with_unknown_rotation(covariance: np.ndarray) -> np.ndarray:
+    whole = np.eye(6) * _UNKNOWN
+    whole[:3, :3] = covariance
+    return whole.ravel()
 
 
 def _fill(vector: Any, values: Iterable[float]) -> None:

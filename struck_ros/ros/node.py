@@ -17,9 +17,11 @@ from std_msgs.msg import Header
 from struck_ros.ops.threads import limit_threads
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.messages import ERROR, WARN, status
+from struck_ros.ros.options import NodeOptions
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.pipeline import Pipeline
-from struck_ros.ros.process import spin
+from struck_ros.ros.process import interruptibly, spin
+from struck_ros.ros.selection import Selection
 from struck_ros.ros.targets_file import TargetsFile
 from struck_ros.targets.multi_tracker import MultiTracker
 
@@ -32,6 +34,7 @@ class TrackerNode(LifecycleNode):
         super().__init__("tracker")
         self._settings = Parameters(self)
         self._targets: MultiTracker | None = None
+        self._selection = Selection()
         self._file: TargetsFile | None = None
         self._pipeline: Pipeline | None = None
         self._failure: Exception | None = None  # of the last transition
@@ -75,19 +78,23 @@ class TrackerNode(LifecycleNode):
             transition()
         except Exception as error:  # rclpy would keep it silent.
             self._failure = error
-            if self.executor:  # Otherwise `run` ends the process with it.
+            if self.executor and rclpy.ok():  # Otherwise `run` ends the process with it.
                 self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self) -> None:
         options = self._settings.options
-        limit_threads(options.threads)
-        targets = MultiTracker(**options.for_tracker())
-        targets.warm_up()
+        self.get_logger().info(
+            f"Preparing {options.tracker}. The first start compiles kernels for a minute or so."
+        )
+        self._targets, self._settings.is_configured = (
+            interruptibly(partial(_tracker, options)),
+            True,
+        )
         limit_threads(options.threads)  # again, now that every library with a BLAS is loaded
-        self._targets, self._settings.is_configured = targets, True
-        self._file = TargetsFile(self._targets)
+        self._selection = Selection()
+        self._file = TargetsFile(self._targets, self._selection)
         if loaded := self._file.load_if_there(options.targets_file):
             self.get_logger().info(loaded)
         if self._file.fault:
@@ -101,7 +108,9 @@ class TrackerNode(LifecycleNode):
         assert self._file
         with ExitStack() as parts:
             endpoints = Endpoints(self, parts)
-            self._pipeline = Pipeline(endpoints, self._settings, self._targets, self._file)
+            self._pipeline = Pipeline(
+                endpoints, self._settings, self._targets, self._selection, self._file
+            )
             self._active = parts.pop_all()
         targets = self._targets
         self.get_logger().info(f"Ready: {targets.options.tracker}, {targets.placement}")
@@ -129,6 +138,13 @@ class TrackerNode(LifecycleNode):
             each.name = f"{self.get_fully_qualified_name()[1:]}: {each.name}"
         header = Header(stamp=self.get_clock().now().to_msg())
         self._diagnostics.publish(DiagnosticArray(header=header, status=statuses))
+
+
+def _tracker(options: NodeOptions) -> MultiTracker:
+    limit_threads(options.threads)
+    targets = MultiTracker(**options.for_tracker())
+    targets.warm_up()
+    return targets
 
 
 def _refusing_invalid(change: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -10,16 +11,25 @@ from typing import Any
 from struck_ros.geometry import as_box, shape_fault
 from struck_ros.options import TrackerOptions, describe, option
 from struck_ros.sources.options import SourceOptions
-from struck_ros.values import as_kind, check_ranges
+from struck_ros.spatial import options as spatial
+from struck_ros.values import as_kind, check_choices, check_ranges
 
 # These can change while the node is configured; the rest are read when it configures.
 LIVE = (
-    "picture_rate",
-    "camera_timeout",
-    "follow_classes",
-    "min_detection_score",
+    "target_height",
     "calibration",
     "depth_tolerance",
+    "camera_frame",
+    "camera_axes",
+    "stereo_frame",
+    "picture_rate",
+    "camera_timeout",
+    "click_mode",
+    "follow_classes",
+    "min_detection_score",
+    "detector_size",
+    "detector_resize",
+    "target_frames",
     "targets_file",
 )
 RANGES: dict[str, tuple[float, float]] = {
@@ -28,15 +38,23 @@ RANGES: dict[str, tuple[float, float]] = {
     "lost_timeout": (0.0, 1e9),
     "threads": (1, 256),
     "picture_rate": (0.1, 1000.0),
-    "camera_timeout": (0.2, 86400.0),
+    "camera_timeout": (0.0, 86400.0),
     "min_detection_score": (0.0, 1.0),
-    "depth_tolerance": (0.0, 0.5),
+    **spatial.RANGES,
 }
-CHOICES = {"image_transport": ("raw", "compressed"), "calibration": ("auto", "raw", "rectified")}
+CHOICES = {
+    "image_transport": ("raw", "compressed"),
+    "click_mode": ("corners", "pick"),
+    "detector_resize": ("stretch", "letterbox", "pad", "crop"),
+    "target_frames": ("all", "selected", "none"),
+    **spatial.CHOICES,
+}
+
+_MIN_CAMERA_TIMEOUT = 0.2  # seconds
 
 
 @dataclass(frozen=True)
-class NodeOptions(TrackerOptions):
+class NodeOptions(spatial.SpatialOptions, TrackerOptions):
     """The tracker node's parameters."""
 
     threads: int = option(2, "The most threads that OpenCV, BLAS and torch each compute on.")
@@ -44,21 +62,32 @@ class NodeOptions(TrackerOptions):
     box: str = option("", "A target on the first frame, as x,y,width,height.")
     image_transport: str = option("raw", "raw reads image; compressed reads image/compressed.")
     picture_rate: float = option(15.0, "The most pictures a second on each picture topic.")
-    camera_timeout: float = option(2.0, "Seconds without an image before targets count as lost.")
+    camera_timeout: float = option(0.0, "Seconds of silence that lose targets; 0 goes by rate.")
+    click_mode: str = option("corners", "corners makes a box of two clicks; pick takes one.")
+    segment_weights: str = option("", "A folder with SAM 2.1; empty means the model hub's.")
     follow_classes: str = option("", "The detector's classes that start targets; * means all.")
     min_detection_score: float = option(0.5, "Detections that score less are ignored.")
-    calibration: str = option("auto", "Whether the image is raw or rectified; auto goes by name.")
-    depth_tolerance: float = option(0.02, "The most seconds between an image and its depth.")
+    detector_size: str = option("", "The detector's input, such as 640x640; empty means the image.")
+    detector_resize: str = option("stretch", "How the detector fits the image into that size.")
+    target_frames: str = option("all", "Which targets get a TF frame.")
     targets_file: str = option("", "Where targets are saved; loaded on configure if it exists.")
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        TrackerOptions.__post_init__(self)
         if self.box and (fault := shape_fault(box := as_box(self.box))):
             raise ValueError(f"box {box} {fault}")
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} is {' or '.join(choices)}; got {getattr(self, name)!r}")
+        check_choices(self, CHOICES)
         check_ranges(self, RANGES)
+        if 0 < self.camera_timeout < _MIN_CAMERA_TIMEOUT:
+            raise ValueError(f"camera_timeout must be 0, or from {_MIN_CAMERA_TIMEOUT} seconds")
+        if self.detector_size and (len(self.detector_input) != 2 or 0 in self.detector_input):
+            raise ValueError(f"detector_size is WIDTHxHEIGHT; got {self.detector_size!r}")
+
+    @property
+    def detector_input(self) -> tuple[int, ...]:
+        """The numbers in `detector_size`."""
+        sides = re.fullmatch(r"\[?(\d{1,6}) *[x,] *(\d{1,6})]?", self.detector_size)
+        return tuple(map(int, sides.groups())) if sides else ()
 
     def follows(self, class_id: str) -> bool:
         names = {name.strip(" []'\"") for name in self.follow_classes.split(",")} - {""}

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from struck_ros.errors import cause
+from struck_ros.ros.selection import Selection
+from struck_ros.targets import saved
 from struck_ros.targets.multi_tracker import MultiTracker
 
 
@@ -14,8 +17,8 @@ class TargetsFile:
     `load` and `save` take the parameter's value, and return what they did, in words.
     """
 
-    def __init__(self, targets: MultiTracker) -> None:
-        self._targets = targets
+    def __init__(self, targets: MultiTracker, selection: Selection) -> None:
+        self._targets, self._selection = targets, selection
         self._replaceable: set[Path] = set()  # those that it has loaded or saved
         self.fault = ""  # of the last load, until a load or a save succeeds
 
@@ -26,9 +29,13 @@ class TargetsFile:
             self.fault = f"could not load targets_file: {cause(error)}"
             return ""
 
-    def load(self, name: str) -> str:
+    def load(self, name: str, meanwhile: Callable[[], None] = lambda: None) -> str:
+        """`meanwhile` is called after each target has been learnt."""
         self._replaceable.discard(path := _path(name))
-        return self._done("loaded", self._targets.load(path), "from", path)
+        ids = self._targets.restore(saved.read(path), meanwhile=meanwhile)
+        if self._selection.id in ids:  # The file's target of that name may be another object.
+            self._selection.id = ""
+        return self._done("loaded", ids, "from", path)
 
     def save(self, name: str) -> str:
         path, ids = _path(name), self._targets.ids_to_save

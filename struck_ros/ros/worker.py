@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from struck_ros.errors import cause
+from struck_ros.geometry import overlap
 from struck_ros.ros.inputs.history import DecodedImage, ImageHistory, ReceivedImage
 from struck_ros.ros.inputs.requests import (
     MAX_WAITING,
@@ -19,10 +20,13 @@ from struck_ros.ros.inputs.requests import (
     RequestQueue,
 )
 from struck_ros.ros.priority import TrackingPriority
+from struck_ros.ros.selection import Selection
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.results import Result
 
-Answer = TypeVar("Answer")
+STOPPED = "the node is no longer active"
+
+_SAME_OBJECT = 0.5  # A picked box that overlaps a target by this much shows that target.
 
 
 class Listener(Protocol):
@@ -30,6 +34,9 @@ class Listener(Protocol):
 
     def wants_insights(self) -> bool:
         """Whether the next frame's result is to have what is needed to draw the models."""
+
+    def expected(self, image: DecodedImage) -> Mapping[str, tuple[float, float]]:
+        """Where in a new frame to look for targets, by id."""
 
     def report_frame(
         self, frame: DecodedImage, result: Result, outcomes: Sequence[RequestOutcome]
@@ -59,14 +66,21 @@ class FrameCounts:
 class Worker:
     """Runs the tracker on a thread of its own. Any thread may hand it images and requests.
 
-    It always takes the newest image, and starts at most one target between two images.
+    It always takes the newest image, and starts at most one target between two images. Only its
+    own thread may use `targets` and change `selection`.
     """
 
     def __init__(
-        self, targets: MultiTracker, listener: Listener, priority: TrackingPriority
+        self,
+        targets: MultiTracker,
+        selection: Selection,
+        read: Callable[[ReceivedImage], DecodedImage],
+        listener: Listener,
+        priority: TrackingPriority,
     ) -> None:
         self.counts = FrameCounts()
-        self._targets, self._listener, self._priority = targets, listener, priority
+        self.targets, self.selection = targets, selection
+        self._read, self._listener, self._priority = read, listener, priority
         self._changed = threading.Condition()  # guards the next five, and is never held for long
         self._history = ImageHistory()
         self._fresh: ReceivedImage | None = None
@@ -75,6 +89,7 @@ class Worker:
         self._stopping = False
         self._current: DecodedImage | None = None
         self._resting_until = 0.0  # no target is started before then
+        self._has_held_up_since = 0.0  # when the job that runs now last let a frame through
         self._thread = threading.Thread(target=self._run, name="tracking", daemon=True)
         self._thread.start()
 
@@ -90,16 +105,20 @@ class Worker:
         if has_time_to_spare:  # Otherwise frames would queue in DDS, and all come out late.
             self._priority.give_way()
 
-    def has_frame(self, stamp: float) -> bool:
+    def image_at(self, stamp: float) -> ReceivedImage | None:
+        """Return the image with this stamp, or else the newest."""
         with self._changed:
-            return any(each.stamp == stamp for each in self._history.frames)
+            images = list(self._history.frames)[::-1]
+        return next((each for each in images if each.stamp == stamp), next(iter(images), None))
 
     def add(self, requests: Sequence[AddRequest]) -> None:
-        made = time.monotonic() if self._current else 0.0
+        now = time.monotonic() if self._current else 0.0
         with self._changed:
-            if excess := self._queue.add([each._replace(made=made) for each in requests]):
+            if excess := self._queue.add(
+                [each._replace(made=each.made or now) for each in requests]
+            ):
                 reason = f"{excess} boxes left out: at most {MAX_WAITING} may wait"
-                self.submit(lambda: self.report(RequestOutcome("add", "", reason)))
+                self.request("add", "", lambda: [RequestOutcome("add", "", reason)])
             self._changed.notify()
 
     def detect(self, detections: Detections) -> None:
@@ -107,49 +126,74 @@ class Worker:
             self._queue.detections.append(detections)
             self._changed.notify()
 
-    def cancel(self, chosen: Callable[[AddRequest], bool]) -> bool:
-        """Drop these waiting requests. True if one of them was a user's."""
+    def cancel(self, chosen: Callable[[AddRequest], bool], reason: str) -> list[RequestOutcome]:
+        """Drop these waiting requests, and return the answers to them."""
+        with self._changed:
+            cancelled = self._queue.cancel(chosen)
+        return [RequestOutcome(each.action, each.id, reason) for each in cancelled]
+
+    def drop_detections(self) -> None:
+        """Forget the detector's waiting messages, which would bring back what a user removes."""
         with self._changed:
             self._queue.detections.clear()
-            return self._queue.cancel(chosen)
 
-    def submit(self, job: Callable[[], Answer]) -> Future[Answer]:
-        """Run a job between frames, where it may use the tracker, ahead of waiting requests."""
-        future: Future[Answer] = Future()
+    def select_once_started(self, id: str) -> bool:
+        """Select a target that waits to start, when it does. False if there is none such."""
+        with self._changed:
+            return self._queue.select(id)
+
+    def request(
+        self, action: str, id: str, job: Callable[[], Sequence[RequestOutcome]]
+    ) -> Future[str]:
+        """Run a job between frames, ahead of waiting targets, and report the answers that it gives.
+
+        If it raises, that is reported as the refusal of `action`, and the future has the error.
+        Otherwise the future has the text of the job's last answer.
+        """
+        future: Future[str] = Future()
 
         def run() -> None:
+            self._has_held_up_since = time.monotonic()
             try:
-                future.set_result(job())
-            except Exception as error:
+                outcomes = job()
+            except Exception as error:  # Whatever the cause, the asker gets an answer.
                 future.set_exception(error)
+                outcomes = [RequestOutcome(action, id, cause(error))]
+            else:
+                future.set_result(outcomes[-1].detail if outcomes else "")
+            self._report(outcomes)
 
         with self._changed:
             self._jobs.append(run)
             self._changed.notify()
         return future
 
-    def report(self, *outcomes: RequestOutcome) -> None:
-        """Tell the listener of a change between frames. Call it only from a submitted job."""
-        self._listener.report(self._targets.result(), outcomes)
+    def let_frames_through(self) -> None:
+        """In a long job, track frames for as long as the job has held them up since the last call.
+
+        Raises RuntimeError if the worker is to stop.
+        """
+        until = 2 * time.monotonic() - self._has_held_up_since if self._fresh else 0.0
+        while (rest := until - time.monotonic()) > 0 and not self._stopping:
+            with self._changed:
+                self._changed.wait_for(lambda: self._fresh or self._stopping, rest)
+            self._track_newest(may_serve=False)
+        if self._stopping:
+            raise RuntimeError(STOPPED)
+        self._has_held_up_since = time.monotonic()
 
     def stop(self) -> None:
+        """Run the jobs that wait, and end the thread."""
         with self._changed:
             self._stopping = True
             self._changed.notify()
         self._thread.join()
 
     def _run(self) -> None:
-        while True:
+        while self._jobs or not self._stopping:
             with self._changed:
                 self._wait_for_work()
-                if self._stopping:
-                    return
-                fresh, self._fresh = self._fresh, None
-            if fresh:
-                self._guarded(self._track, fresh)
-                with self._changed:
-                    if not self._fresh:
-                        self._priority.release()
+            self._track_newest(may_serve=True)
             self._guarded(self._serve_and_report)
 
     def _wait_for_work(self) -> None:
@@ -169,44 +213,62 @@ class Worker:
             self.counts.failed += 1
             self._listener.fail(error)
 
-    def _track(self, arrival: ReceivedImage) -> None:
-        frame, with_insights = DecodedImage.of(arrival), self._listener.wants_insights()
-        began = time.monotonic()
-        result = self._targets.update(frame.frame, with_insights=with_insights)
-        tracking, self._current = time.monotonic() - began, frame
+    def _track_newest(self, may_serve: bool) -> None:
+        with self._changed:
+            fresh, self._fresh = self._fresh, None
+        if fresh:
+            self._guarded(self._track, fresh, may_serve)
+            with self._changed:
+                if not self._fresh:
+                    self._priority.release()
+
+    def _track(self, arrival: ReceivedImage, may_serve: bool) -> None:
+        image, with_insights = self._read(arrival), self._listener.wants_insights()
+        expected, began = self._listener.expected(image), time.monotonic()
+        result = self.targets.update(image.frame, with_insights=with_insights, expected=expected)
+        tracking, self._current = time.monotonic() - began, image
+        self.selection.keep_within(result)
         # A first target is in its first frame's boxes; later ones must not hold up the others.
         outcomes = []
-        if not result:
-            outcomes, result = self._serve(), self._targets.result(with_insights)
-        self._listener.report_frame(frame, result, outcomes)
+        if may_serve and not result:
+            outcomes, result = self._start_next(), self.targets.result(with_insights)
+        self._listener.report_frame(image, result, outcomes)
         self.counts.processed += 1
         self.counts.tracking += tracking
         self.counts.latency += time.monotonic() - arrival.received
 
-    def _serve_and_report(self) -> None:
-        if outcomes := self._serve():
-            self.report(*outcomes)
+    def _report(self, outcomes: Sequence[RequestOutcome]) -> None:
+        result = self.targets.result()
+        self.selection.keep_within(result)
+        self._listener.report(result, outcomes)
 
-    def _serve(self) -> list[RequestOutcome]:
+    def _serve_and_report(self) -> None:
         """Run the jobs, or else start one target."""
-        current = self._current if time.monotonic() >= self._resting_until else None
-        request = None
+        if not self._jobs and (outcomes := self._start_next()):
+            self._report(outcomes)
+        for _ in range(len(self._jobs)):
+            self._jobs.pop(0)()
+
+    def _start_next(self) -> list[RequestOutcome]:
         with self._changed:
-            jobs, self._jobs = self._jobs, []
-            if current and not jobs:  # They go first: they may remove targets or cancel requests.
-                self._match_detections(current.arrival)
-                request = self._queue.take_request(current.arrival)
+            # Jobs go first, since they may remove targets or cancel requests.
+            if (
+                not (current := self._current)
+                or self._jobs
+                or time.monotonic() < self._resting_until
+            ):
+                return []
+            self._match_detections(current.arrival)
+            request = self._queue.take_request(current.arrival)
             history = list(self._history.frames) if request else []
-        for job in jobs:
-            job()
-        return [self._start(request, history, current)] if request and current else []
+        return [self._start(request, history, current)] if request else []
 
     def _match_detections(self, newest: ReceivedImage) -> None:
         if taken := self._queue.take_detections(newest):
             stamp = taken.stamp or newest.stamp
             self._queue.detected = [
                 AddRequest(id, box, stamp, class_id, made=newest.received)
-                for id, box, class_id in self._targets.match_detections(taken.found, stamp)
+                for id, box, class_id in self.targets.match_detections(taken.found, stamp)
             ]
 
     def _start(
@@ -214,11 +276,20 @@ class Worker:
     ) -> RequestOutcome:
         began = time.monotonic()
         try:
-            first, later = request.frames(history, current)
-            id = self._targets.add(first, request.box, request.id, request.class_id, later)
-            return RequestOutcome("add", id)
+            first, later = request.frames(history, current, lambda each: self._read(each).frame)
+            id = self._picked_before(request, first.stamp or 0.0) or self.targets.add(
+                first, request.box, request.id, request.class_id, later
+            )
+            self.selection.offer(id, request.selects)
+            return RequestOutcome(request.action, id)
         except Exception as error:  # Whatever the cause, the asker gets an answer.
-            return RequestOutcome("add", request.id, cause(error))
+            return RequestOutcome(request.action, request.id, cause(error))
         finally:
             if self._fresh:  # It held up a frame, so the frames get as long to themselves.
                 self._resting_until = 2 * time.monotonic() - began
+
+    def _picked_before(self, request: AddRequest, stamp: float) -> str:
+        """Return the target that a picked box shows, as after a double click, or else nothing."""
+        boxes = self.targets.boxes_at(stamp) if request.action == "pick" else {}
+        same = (id for id, box in boxes.items() if overlap(box, request.box) >= _SAME_OBJECT)
+        return next(same, "")

@@ -14,6 +14,7 @@ from struck_ros.ros.inputs.video import VideoDecoder
 from struck_ros.ros.parameters import Parameters
 from struck_ros.sources.readers.messages import SECOND
 from struck_ros.sources.readers.video_messages import video_codec
+from struck_ros.targets.frames import Cadence
 
 _WATCH_INTERVAL = 0.1  # seconds
 _MAX_STEP = 0.5  # seconds; a longer step of the clock between two looks is a jump, not silence
@@ -40,18 +41,22 @@ class Camera:
     """Subscribes to the images, and notices when they stop.
 
     Silence is timed by the node's clock, so a paused bag or simulation is not a dead camera.
+    `stamps` is the tracker's rule for a jump of the stamps, which shares `camera_timeout`.
     """
 
     def __init__(
         self,
         endpoints: Endpoints,
         settings: Parameters,
+        stamps: Cadence,
         receive: Callable[[Any], None],
         on_stop: Callable[[], None],
     ) -> None:
         self._settings, self._receive, self._on_stop = settings, receive, on_stop
         self._clock = endpoints.node.get_clock()
         self._video = VideoDecoder(lambda why: endpoints.warn("video", f"Skipped a frame: {why}"))
+        self._stamps, self._arrivals = stamps, Cadence()
+        self._follow_timeout()
         self.has_stopped = self.is_paused = False
         self._has_sent = self._has_just_sent = False
         self._silence, self._looked = 0.0, 0
@@ -62,7 +67,7 @@ class Camera:
         endpoints.timer(_WATCH_INTERVAL, self._watch)
 
     def _on_image(self, message: Any) -> None:
-        self._has_sent = self._has_just_sent = True
+        self._has_just_sent = True
         self.has_stopped = False
         for image in self._video.images(message) if video_codec(message) else [message]:
             self._receive(image)
@@ -71,9 +76,15 @@ class Camera:
         before, self._looked = self._looked, self._clock.now().nanoseconds
         step = min(max((self._looked - before) / SECOND, 0.0), _MAX_STEP)
         self.is_paused = not step
-        self._silence = 0.0 if self._has_just_sent else self._silence + step
-        self._has_just_sent = False
-        is_overdue = self._has_sent and self._silence > self._settings.options.camera_timeout
+        self._silence += step
+        if self._has_just_sent:
+            self._arrivals.append(self._silence if self._has_sent else 0.0)
+            self._has_sent, self._has_just_sent, self._silence = True, False, 0.0
+        self._follow_timeout()
+        is_overdue = self._has_sent and self._silence > self._arrivals.limit
         if is_overdue and not self.has_stopped:
             self.has_stopped = True
             self._on_stop()
+
+    def _follow_timeout(self) -> None:
+        self._stamps.timeout = self._arrivals.timeout = self._settings.options.camera_timeout

@@ -6,9 +6,8 @@ import time
 from collections import deque
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from struck_ros.sources.readers.messages import decode, seconds
+from struck_ros.sources.readers.messages import seconds
+from struck_ros.spatial.camera import Camera
 from struck_ros.targets.frames import Frame
 
 _MAX_FRAMES = 1000
@@ -30,19 +29,13 @@ class ReceivedImage(NamedTuple):
 
 
 class DecodedImage(NamedTuple):
-    """An image message with its pixels."""
+    """An image message with what was made of it."""
 
     arrival: ReceivedImage
-    image: np.ndarray
-
-    @classmethod
-    def of(cls, arrival: ReceivedImage) -> DecodedImage:
-        return cls(arrival, decode(arrival.message))
-
-    @property
-    def frame(self) -> Frame:
-        """The tracker's input. A stamp of zero means that the camera gives none."""
-        return Frame(self.image, self.arrival.stamp or None)
+    frame: Frame
+    """The tracker's input."""
+    camera: Camera | None = None
+    """The camera's model, if it is calibrated."""
 
 
 class ImageHistory:

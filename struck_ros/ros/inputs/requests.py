@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from struck_ros.geometry import Box, as_box
 from struck_ros.ros.inputs.history import DecodedImage, ReceivedImage
+from struck_ros.ros.selection import Selects
 from struck_ros.targets.detections import Detection
 from struck_ros.targets.frames import Frame
 from struck_ros.targets.records import catch_up_frames
@@ -30,6 +31,8 @@ class RequestOutcome(NamedTuple):
     action: str
     id: str
     refusal: str = ""
+    detail: str = ""
+    """What was done, in words, for a service's caller."""
 
 
 class Detections(NamedTuple):
@@ -49,9 +52,17 @@ class AddRequest(NamedTuple):
     class_id: str = ""
     made: float = 0.0
     """When it was made, on the monotonic clock. Zero means before any image."""
+    selects: Selects = Selects.NEVER
+    action: str = "add"
+    """What its answer is called: `add`, or `pick`, which starts no second target on one object."""
+    image: ReceivedImage | None = None
+    """The box's frame, for a request that may have outlasted the history."""
 
     def frames(
-        self, history: Sequence[ReceivedImage], current: DecodedImage
+        self,
+        history: Sequence[ReceivedImage],
+        current: DecodedImage,
+        read: Callable[[ReceivedImage], Frame],
     ) -> tuple[Frame, Iterable[Frame]]:
         """Return the frame to start on, and those to catch up through.
 
@@ -59,15 +70,17 @@ class AddRequest(NamedTuple):
         """
         arrivals = [each for each in history if each.received < current.arrival.received]
         arrivals.append(current.arrival)
+        if self.image and self.image.received < arrivals[0].received:
+            arrivals.insert(0, self.image)
         while (start := self._start(arrivals)) < len(arrivals) - 1:
             try:
-                first = _read(arrivals[start])
+                first = read(arrivals[start])
             except ValueError:
                 del arrivals[start]
                 continue
             if first.size != current.frame.size:
                 raise ValueError("the image size has changed since the frame with that stamp")
-            missed = [partial(_read, each) for each in arrivals[start + 1 : -1]]
+            missed = [partial(read, each) for each in arrivals[start + 1 : -1]]
             return first, catch_up_frames(missed, current.frame)
         return current.frame, ()
 
@@ -88,10 +101,6 @@ class AddRequest(NamedTuple):
                 f"{first:.3f} to {last:.3f}; a zero stamp means the newest"
             )
         return start
-
-
-def _read(arrival: ReceivedImage) -> Frame:
-    return DecodedImage.of(arrival).frame
 
 
 def is_due(stamp: float, newest: ReceivedImage) -> bool:
@@ -116,11 +125,19 @@ class RequestQueue:
         self._asked += requests[:room]
         return len(requests[room:])
 
-    def cancel(self, chosen: Callable[[AddRequest], bool]) -> bool:
-        before = len(self._asked)
+    def cancel(self, chosen: Callable[[AddRequest], bool]) -> list[AddRequest]:
+        """Drop these requests, and return those of them that were users'."""
+        cancelled = list(filter(chosen, self._asked))
         self._asked = [each for each in self._asked if not chosen(each)]
         self.detected = [each for each in self.detected if not chosen(each)]
-        return len(self._asked) < before
+        return cancelled
+
+    def select(self, id: str) -> bool:
+        """Have the waiting request for this id select its target. False if there is none."""
+        self._asked = [
+            each._replace(selects=Selects.ALWAYS) if each.id == id else each for each in self._asked
+        ]
+        return any(each.id == id for each in self._asked)
 
     def has_work(self, newest: ReceivedImage) -> bool:
         stamps = [each.stamp for each in self._asked] + [each.stamp for each in self.detections]

@@ -7,6 +7,7 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.qos import (
+    DurabilityPolicy,
     QoSCompatibility,
     QoSPolicyKind,
     QoSProfile,
@@ -22,6 +23,7 @@ TOLERATED_DROPS = 0.1  # share of the frames
 
 _DEPTH = 10  # Room for a burst while the executor is busy; messages leave it at once.
 _MATCH_INTERVAL = 0.2  # seconds
+_LATCHED = DurabilityPolicy.TRANSIENT_LOCAL
 _RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 _CHOICES = {"auto": None, "reliable": _RELIABLE, "best_effort": _BEST_EFFORT}
 # rclpy would fix the reliability at its first value, so that override is read here.
@@ -34,11 +36,18 @@ class SensorSubscription:
     """Subscribes reliably if all publishers are reliable, and with best effort otherwise.
 
     Best effort loses most large frames, but a reliable subscriber cannot hear a best-effort camera.
+    With `hears_latched`, it also gets what a latching publisher sent before the node was there.
     """
 
     def __init__(
-        self, endpoints: Endpoints, kind: type, topic: str, receive: Callable[[Any], None]
+        self,
+        endpoints: Endpoints,
+        kind: type,
+        topic: str,
+        receive: Callable[[Any], None],
+        hears_latched: bool = False,
     ) -> None:
+        self._on_close, self._awaits_latched = endpoints.on_close, hears_latched
         self._node, self._kind, self._receive = endpoints.node, kind, receive
         self.topic = str(self._node.resolve_topic_name(topic))
         self.lost = 0  # messages that were sent and never came
@@ -46,7 +55,7 @@ class SensorSubscription:
         self._fixed = self._reliability_override()
         self._subscribe(self._fixed or _RELIABLE)
         endpoints.on_close(lambda: self._node.destroy_subscription(self._subscription))
-        if not self._fixed:
+        if hears_latched or not self._fixed:
             endpoints.timer(_MATCH_INTERVAL, self._match)
 
     @property
@@ -82,11 +91,20 @@ class SensorSubscription:
         return _CHOICES[choice]
 
     def _match(self) -> None:
-        offered = {each.qos_profile.reliability for each in self.publishers()}
-        wanted = _BEST_EFFORT if _BEST_EFFORT in offered else _RELIABLE
-        if offered and wanted != self.reliability:
+        offers = [each.qos_profile for each in self.publishers()]
+        is_reliable = all(each.reliability != _BEST_EFFORT for each in offers)
+        wanted = self._fixed or (_RELIABLE if is_reliable else _BEST_EFFORT)
+        if offers and wanted != self.reliability:
             self._node.destroy_subscription(self._subscription)
             self._subscribe(wanted)
+        # A second subscription, since one that asks for the past cannot hear other publishers.
+        if self._awaits_latched and any(each.durability == _LATCHED for each in offers):
+            self._awaits_latched, qos = False, QoSProfile(depth=1, durability=_LATCHED)
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            latched = self._node.create_subscription(
+                self._kind, self.topic, self._receive, qos, event_callbacks=quiet
+            )
+            self._on_close(self._node.destroy_subscription, latched)
 
     def _subscribe(self, reliability: ReliabilityPolicy) -> None:
         self._subscription = self._node.create_subscription(

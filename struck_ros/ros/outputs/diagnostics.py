@@ -11,7 +11,8 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.inputs.camera import Camera
-from struck_ros.ros.inputs.subscription import TOLERATED_DROPS, SensorSubscription, name_of
+from struck_ros.ros.inputs.detector import Detector
+from struck_ros.ros.inputs.subscription import TOLERATED_DROPS, name_of
 from struck_ros.ros.messages import ERROR, OK, WARN, status
 from struck_ros.ros.transport import profile_advice
 from struck_ros.ros.worker import FrameCounts
@@ -31,11 +32,11 @@ class TrackingDiagnostics:
         self,
         endpoints: Endpoints,
         camera: Camera,
-        detections: SensorSubscription,
+        detector: Detector,
         targets: MultiTracker,
     ) -> None:
         self._node, self._warn, self._targets = endpoints.node, endpoints.warn, targets
-        self._camera, self._images, self._detections = camera, camera.subscription, detections
+        self._camera, self._images, self._detector = camera, camera.subscription, detector
         self._before = FrameCounts()
         self._began = self._then = time.monotonic()
 
@@ -86,8 +87,8 @@ class TrackingDiagnostics:
             yield WARN, "paused", "paused: simulated time stands still"
         if len(names) > 1:
             yield WARN, "publishers", f"{topic} has {len(names)} publishers: {', '.join(names)}"
-        if mismatch := self._detections.mismatch():
-            yield WARN, "detections", mismatch
+        if fault := self._detector.fault():
+            yield WARN, "detections", fault
 
     def _frame_problems(
         self, recent: FrameCounts, lost: int, last_failure: str

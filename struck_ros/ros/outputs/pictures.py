@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
@@ -22,7 +22,7 @@ from struck_ros.ros.inputs.requests import CornerClicks
 from struck_ros.ros.messages import image_message, jpeg_message
 from struck_ros.ros.parameters import Parameters
 from struck_ros.ros.priority import TrackingPriority
-from struck_ros.targets.results import Estimate, Result
+from struck_ros.targets.results import Result
 
 _FROM_INSIGHTS = {"support_vectors": draw_support_vectors, "score_map": draw_score_maps}
 _FORMS = ("", Image, image_message), ("/compressed", CompressedImage, jpeg_message)
@@ -65,7 +65,7 @@ class PicturePublisher:
         ]
         return any(name in _FROM_INSIGHTS for name in self._due)
 
-    def offer(self, header: Header, frame: np.ndarray, result: Result) -> None:
+    def offer(self, header: Header, frame: np.ndarray, result: Result, selected: str) -> None:
         """Draw the pictures that were chosen for this frame, unless the last are not out yet."""
         if not (watched := self._due) or (self._job and not self._job.done()):
             return
@@ -73,13 +73,13 @@ class PicturePublisher:
         # Counting from when they were due keeps the mean rate when frames come a little early.
         self._last = max(self._last + interval, now - interval / 2)
         drawings = {name: partial(draw, result.insights) for name, draw in _FROM_INSIGHTS.items()}
-        drawings["overlay"] = partial(self._overlay, frame, result)
+        drawings["overlay"] = partial(self._overlay, frame, result, selected)
         self._job = self._drawing_thread.submit(
             self._publish, header, {n: drawings[n] for n in watched}
         )
 
-    def _overlay(self, frame: np.ndarray, estimates: Mapping[str, Estimate]) -> np.ndarray:
-        picture = draw_overlay(frame, estimates)
+    def _overlay(self, frame: np.ndarray, result: Result, selected: str) -> np.ndarray:
+        picture = draw_overlay(frame, result, selected)
         if corner := self._clicks.corner:
             x, y = np.clip(corner, 0, picture.shape[1::-1]).astype(int).tolist()
             cv2.drawMarker(picture, (x, y), AMBER, cv2.MARKER_CROSS, len(picture) // 20, 2)
