@@ -1,1 +1,1 @@
-"""Programs that feed the tracker node: the bag player, and the demo's camera and recorder."""
+"""Programs that feed the tracker node: the bag player, the demo's nodes and the simulated robot."""

@@ -14,9 +14,11 @@ from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection3DArray
 
 from struck_ros.benchmarks.node import echo, pole, viewer
+from struck_ros.benchmarks.node.following import run_following, run_turning
 from struck_ros.benchmarks.node.rig import SETTLING, Clip, Rig, Run, rigged
 from struck_ros.geometry import Box
 from struck_ros.playback.local_ros import TRACKER_NODE, child_node, local_ros
+from struck_ros.playback.simulated_robot import with_tracker
 from struck_ros.sources.scene import Scene
 
 _VGA = Scene(length=41, hides=False)
@@ -131,6 +133,30 @@ class NodeBenchmark:
         yield Measurement(case, "error, worst % of the range", max(errors, default=math.nan), 2)
         yield Measurement(case, "depth's error, worst %", max(depth_errors, default=math.nan), 2)
 
+    def follow(self, count: int) -> Iterator[Measurement]:
+        """A simulated base follows one figure, in as many seeded worlds."""
+        with with_tracker(f"{self._namespace}/follow", self._options) as robot:
+            runs = [run_following(robot, seed) for seed in range(count)]
+            strays = [run_turning(robot, seed) for seed in range(math.ceil(count / 5))]
+        case = f"following, {count} runs"
+        wrong = [each.wrong_states for each in runs]
+        yield Measurement(case, "runs that followed a wrong figure", np.count_nonzero(wrong), 0)
+        missed = sum(each.distance_error > 0.5 for each in runs)
+        yield Measurement(case, "runs that ended over 0.5 m off", missed, count // 25)
+        yield Measurement(
+            case, "last distance off, median m", median(r.distance_error for r in runs)
+        )
+        yield Measurement(
+            case, "frames with no state, %", 100 * _mean([r.silent_share for r in runs])
+        )
+        errors = [error for each in runs for error in each.speed_errors] or [math.nan]
+        yield Measurement(case, "a walker's speed off, mean m/s", _mean(errors), 0.15)
+        yield Measurement(case, "a walker's speed off, p95 m/s", float(np.percentile(errors, 95)))
+        inside = 100 * _mean([each for run in runs for each in run.in_ellipse])
+        yield Measurement(case, "truth inside the 95% ellipse, %", inside, 99)
+        yield Measurement(case, "truth outside the 95% ellipse, %", 100 - inside, 10)
+        yield Measurement(case, "a standing target strays while turning, worst m", max(strays), 0.1)
+
     def soak(self, minutes: float) -> Iterator[Measurement]:
         """Each frame is sent once the last is answered; a target comes and one goes each period."""
         clip, latencies, memory = Clip(_VGA), [], []
@@ -178,7 +204,7 @@ class NodeBenchmark:
 
 
 def measure(
-    cases: list[str], options: Mapping[str, Any], seconds: float, soak_minutes: float
+    cases: list[str], options: Mapping[str, Any], seconds: float, soak_minutes: float, worlds: int
 ) -> Iterator[list[Measurement]]:
     """Each case's figures."""
     with local_ros("struck_bench") as namespace:
@@ -188,6 +214,7 @@ def measure(
             "1080p": bench.full_hd(),
             "overload": bench.overload(),
             "3d": bench.thin_pole(),
+            "follow": bench.follow(worlds),
             "soak": bench.soak(soak_minutes),
         }
         for case in cases:
