@@ -9,7 +9,7 @@ import click
 
 from struck_ros.cli.common import print_table, tracker_options
 
-_CASES = "vga", "1080p", "overload", "3d", "soak"
+_CASES = "vga", "1080p", "overload", "3d", "follow", "soak"
 
 
 @click.command("bench-node")
@@ -35,16 +35,25 @@ _CASES = "vga", "1080p", "overload", "3d", "soak"
     show_default=True,
     help="How many minutes of a 30 Hz camera the soak sends, as fast as they are answered.",
 )
+@click.option(
+    "--runs",
+    type=click.IntRange(min=1),
+    default=10,
+    show_default=True,
+    help="How many generated worlds the simulated base follows a figure through.",
+)
 @tracker_options()
-def bench_node(cases: tuple[str, ...], seconds: float, soak_minutes: float, **options: Any) -> None:
-    """Measure the ROS node's latency, drops, memory and 3D error from outside, over DDS."""
+def bench_node(
+    cases: tuple[str, ...], seconds: float, soak_minutes: float, runs: int, **options: Any
+) -> None:
+    """Measure the ROS node's latency, drops, memory, 3D and following from outside, over DDS."""
     try:
         from struck_ros.benchmarks.node.cases import measure
     except ImportError as error:
         raise ImportError(f"measuring the node needs ROS 2 ({error}); source it") from error
     if threads := click.get_current_context().meta["threads"]:
         options["threads"] = threads
-    for figures in measure(list(dict.fromkeys(cases)), options, seconds, soak_minutes):
+    for figures in measure(list(dict.fromkeys(cases)), options, seconds, soak_minutes, runs):
         rows = []
         for _, name, value, at_most in figures:
             goal = f"{at_most:.3g}", "yes" if value <= at_most else "NO"

@@ -15,6 +15,7 @@ from struck_ros.evaluation.trackers import USUAL_NAMES
 from struck_ros.ops.threads import limit_threads
 from struck_ros.options import TrackerOptions, describe
 from struck_ros.sources.options import SourceOptions
+from struck_ros.spatial.options import SpatialOptions
 
 Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -22,6 +23,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output files.")
+depth_option = click.option(
+    "--depth", default="", metavar="TOPIC", help="A bag's depth images, aligned to its images."
+)
 labels_option = click.option(
     "--labels",
     default="",
@@ -32,8 +36,18 @@ labels_option = click.option(
 
 def source_options(command: Command) -> Command:
     """Give a command --topic, --start and --end."""
-    for name, default, description in reversed(describe(SourceOptions)):
-        command = click.option(f"--{name}", default=default, help=description)(command)
+    return _with_fields(command, SourceOptions)
+
+
+def spatial_options(command: Command) -> Command:
+    """Give a command the fields of `SpatialOptions`."""
+    return _with_fields(command, SpatialOptions)
+
+
+def _with_fields(command: Command, options: type) -> Command:
+    for name, default, description in reversed(describe(options)):
+        flag = f"--{name.replace('_', '-')}"
+        command = click.option(flag, default=default, help=description)(command)
     return command
 
 

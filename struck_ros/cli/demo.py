@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, count
+from importlib import import_module
+from itertools import chain, count, starmap
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import click
@@ -23,17 +25,32 @@ from struck_ros.targets.multi_tracker import MultiTracker
 @click.command()
 @click.option("--video", type=PATH, help="The video to write.  [default: demo.mp4]")
 @click.option("--node", is_flag=True, help="Go through the ROS node, in a process of its own.")
+@click.option(
+    "--follow",
+    "has_robot",
+    is_flag=True,
+    help="Show a simulated robot that follows a person by the ROS node's output.",
+)
 @overwrite_option
 @tracker_options()
-def demo(video: Path | None, node: bool, overwrite: bool, **options: Any) -> None:
+def demo(video: Path | None, node: bool, has_robot: bool, overwrite: bool, **options: Any) -> None:
     """Follow a generated target, and leave a video of the overlay and the support vectors."""
     names = chain([Path("demo.mp4")], (Path(f"demo-{number}.mp4") for number in count(2)))
     video = video or next(name for name in names if overwrite or not name.exists())
     scene = Scene()
-    pictures = _from_node(scene, options) if node else _from_library(scene, options)
-    with video_file(video, scene.rate, overwrite) as append:
-        for overlay, support_vectors in with_progress(pictures, "Tracking", scene.length):
-            append(side_by_side(overlay, support_vectors))
+    rate, length = scene.rate, scene.length
+    if has_robot:
+        recorder = _recorder("--follow")
+        rate, length = recorder.FOLLOWING_RATE, recorder.FOLLOWING_FRAMES
+        pictures = recorder.record_following(options)
+    else:
+        pairs = (
+            _recorder("--node").record(scene, options) if node else _from_library(scene, options)
+        )
+        pictures = starmap(side_by_side, pairs)
+    with video_file(video, rate, overwrite) as append:
+        for picture in with_progress(pictures, "Tracking", length):
+            append(picture)
     click.echo(f"Wrote {video}")
 
 
@@ -44,11 +61,10 @@ def _from_library(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.nd
         yield draw_overlay(frame.image, result), draw_support_vectors(result.insights)
 
 
-def _from_node(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _recorder(option: str) -> ModuleType:
     try:
-        from struck_ros.playback.demo_recorder import record
+        return import_module("struck_ros.playback.demo_recorder")
     except ImportError as error:
         raise ImportError(
-            f"--node needs ROS 2 ({error}); source it, or run scripts/demo"
+            f"{option} needs ROS 2 ({error}); source it, or run scripts/demo"
         ) from error
-    return record(scene, options)

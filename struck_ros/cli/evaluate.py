@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
 from math import inf
@@ -15,6 +15,7 @@ from click.core import ParameterSource
 
 from struck_ros.cli.common import (
     PATH,
+    depth_option,
     labels_option,
     overwrite_option,
     print_table,
@@ -47,6 +48,7 @@ from struck_ros.sources.labels.datasets import Selection
 from struck_ros.sources.readers.footage import Stretch
 from struck_ros.sources.readers.opening import source_base
 from struck_ros.sources.scene.absences import with_absences
+from struck_ros.spatial.options import SpatialOptions
 from struck_ros.trackers.presets import DEFAULT_TRACKER
 
 
@@ -68,6 +70,7 @@ class _Command(click.Command):
 @labels_option
 @click.option("--box", metavar="X,Y,W,H", help="The target on the first frame, in place of labels.")
 @source_options
+@depth_option
 @click.option(
     "--protocol",
     type=click.Choice(list(PROTOCOLS), case_sensitive=False),
@@ -100,6 +103,7 @@ def evaluate(
     topic: str,
     start: float,
     end: float,
+    depth: str,
     protocol: str,
     runs: int | None,
     absences: bool,
@@ -115,6 +119,8 @@ def evaluate(
     is_named = context.get_parameter_source("trackers") is not ParameterSource.DEFAULT
     names = list(dict.fromkeys(known_tracker(n) for n in trackers if is_named or not results))
     check_runs([protocol], runs)
+    if depth and absences:
+        raise ValueError("staged absences have no depth; give --depth or --absences, not both")
     items = items_in(datasets)
     selection = _selection(len(items), topic, Stretch(start, end), labels, box)
     others = _other_trackers(results, names, len(items) == 1)
@@ -128,9 +134,12 @@ def evaluate(
 
     chosen = {"runs": runs, "topic": topic, "labels": labels, "box": box, "absences": absences}
     chosen |= {key: value for key, value in asdict(selection.stretch).items() if 0 < value < inf}
+    chosen |= {"depth": depth} if depth else {}
     evaluation = Evaluation({"protocol": protocol, "options": options | chosen})
     evaluation.method["about"] = circumstances(context.meta["command"])
     read_sequences(evaluation, items, selection, pool)
+    if depth:
+        _add_depth(evaluation, depth)
     if absences:
         _stage_absences(evaluation)
     starts = {each.name: starts_of(each, protocol, runs) for each in evaluation.sequences}
@@ -167,6 +176,18 @@ def _other_trackers(
             raise ValueError(f"two trackers are called {name}; give --results NAME={path}")
         others[name] = files
     return others
+
+
+def _add_depth(evaluation: Evaluation, topic: str) -> None:
+    from struck_ros.sources.bags.sensors import with_depth  # rosbags is slow to import.
+
+    sequences, evaluation.sequences = evaluation.sequences, []
+    for sequence in sequences:
+        try:
+            frames = with_depth(sequence.frames, topic, SpatialOptions.depth_tolerance)
+            evaluation.sequences.append(replace(sequence, frames=frames))
+        except ValueError as error:
+            evaluation.skipped[sequence.name] = str(error)
 
 
 def _stage_absences(evaluation: Evaluation) -> None:

@@ -15,8 +15,10 @@ import click
 
 from struck_ros.cli.common import (
     PATH,
+    depth_option,
     overwrite_option,
     source_options,
+    spatial_options,
     tracker_options,
     with_progress,
 )
@@ -26,16 +28,21 @@ from struck_ros.cli.window import require_display
 from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box, as_box
+from struck_ros.options import describe
 from struck_ros.sources import Frame
 from struck_ros.sources.labels.stamped import TRACK_COLUMNS, label_row
 from struck_ros.sources.readers.footage import Shot, Stretch
 from struck_ros.sources.readers.opening import open_source
 from struck_ros.sources.readers.video import LiveVideo, is_live
+from struck_ros.spatial.kalman import TargetState
+from struck_ros.spatial.options import SpatialOptions
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.results import Estimate, Result
 from struck_ros.trackers.confidence import LIKELY
 
 Estimates = Mapping[str, Estimate]
+
+_STATE_COLUMNS = [f"{name}_{axis}" for name in ("position", "velocity") for axis in "xyz"]
 
 
 @click.command()
@@ -52,6 +59,14 @@ Estimates = Mapping[str, Estimate]
 @click.option("--load-targets", type=PATH, help="Saved targets to look for.")
 @click.option("--save-targets", type=PATH, help="A file for the targets that are left at the end.")
 @source_options
+@depth_option
+@click.option(
+    "--camera-info",
+    default="",
+    metavar="TOPIC",
+    help="A bag's calibration.  [default: the one beside its images]",
+)
+@spatial_options
 @click.option("--output", type=PATH, help="The CSV file to write.  [default: standard output]")
 @click.option("--video", type=PATH, help="An MP4 video of the boxes to write.")
 @click.option("--bag", type=PATH, help="A bag of the boxes to write: an .mcap file or a folder.")
@@ -67,6 +82,8 @@ def track(
     topic: str,
     start: float,
     end: float,
+    depth: str,
+    camera_info: str,
     output: Path | None,
     video: Path | None,
     bag: Path | None,
@@ -87,6 +104,13 @@ def track(
     # Only the targets may be saved in the place that they were loaded from.
     for targets_file in (load_targets, save_targets):
         refuse_clashes([Path(source), *frames.files], [output, video, bag, targets_file])
+    spatial = SpatialOptions(**{name: options.pop(name) for name, _, _ in describe(SpatialOptions)})
+    space = None
+    if depth or camera_info or spatial != SpatialOptions():
+        from struck_ros.spatial.recorded import BagLocalizer  # rosbags is slow to import.
+
+        space = BagLocalizer(frames, depth, camera_info, spatial)
+        frames = space.frames
     targets = MultiTracker(**options)
     loaded = targets.load(load_targets) if load_targets else []
     with ExitStack() as files:
@@ -108,27 +132,42 @@ def track(
         # A progress bar would be drawn in among the rows on a terminal.
         shown = with_progress(shots, "Tracking", frames.length) if output else shots
         for index, (shot, frame) in enumerate(shown):
-            estimates = follow(targets, frame, {} if index else first_boxes)
+            frame, expected = space.prepare(shot, frame) if space else (frame, {})
+            estimates = follow(targets, frame, {} if index else first_boxes, expected=expected)
+            states = space.place(frame, estimates) if space else {}
             if index == 0:
-                rows.writerow(TRACK_COLUMNS)
+                rows.writerow([*TRACK_COLUMNS, *(_STATE_COLUMNS if space else ())])
             for id, (box, confidence, state) in estimates.items():
+                motion = _state_cells(states.get(id)) if space else []
                 place = label_row(frame.stamp or 0.0, id, box)
-                rows.writerow([shot.number, *place, f"{confidence:.3f}", state])
+                rows.writerow([shot.number, *place, f"{confidence:.3f}", state, *motion])
             if record:
                 record(shot, estimates)
             if append:
                 append(draw_overlay(frame.image, estimates), shot.elapsed)
+        if space:
+            space.warn_of_faults()
         table.flush()  # A full disk shows here, before any earlier file is replaced.
 
 
 def follow(
-    targets: MultiTracker, frame: Frame, new_boxes: Mapping[str, Box], with_insights: bool = False
+    targets: MultiTracker,
+    frame: Frame,
+    new_boxes: Mapping[str, Box],
+    with_insights: bool = False,
+    expected: Mapping[str, tuple[float, float]] | None = None,
 ) -> Result:
     """One frame, as the node takes it: the targets move, and then the new ones start."""
-    result = targets.update(frame, with_insights=with_insights)
+    result = targets.update(frame, with_insights=with_insights, expected=expected)
     for id, box in new_boxes.items():
         targets.add(frame, box, id)
     return targets.result(with_insights) if new_boxes else result
+
+
+def _state_cells(state: TargetState | None) -> list[str]:
+    if state is None:
+        return [""] * len(_STATE_COLUMNS)
+    return [f"{each:.4f}" for each in (*state.position, *state.velocity)]
 
 
 def _named(boxes: Sequence[Box], ids: Sequence[str], taken: Sequence[str]) -> dict[str, Box]:

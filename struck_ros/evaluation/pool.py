@@ -7,7 +7,6 @@ import logging
 import os
 import pickle
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +22,7 @@ import joblib
 from struck_ros.errors import USER_ERRORS, cause
 from struck_ros.evaluation.trackers import code_digest
 from struck_ros.files import whole_file
+from struck_ros.processes import exit_with_parent
 
 CALL_ERRORS = (*USER_ERRORS, cv2.error)  # These end one call, and the others go on.
 
@@ -100,7 +100,7 @@ class Pool:
     def _backend(self) -> Iterator[object]:
         """Gives what a result's boxes and times depend on beyond this process."""
         if not self.cluster:
-            watch = {"initializer": _exit_with_parent, "initargs": (os.getpid(),)}
+            watch = {"initializer": exit_with_parent, "initargs": (os.getpid(),)}
             with joblib.parallel_config("loky", inner_max_num_threads=self.threads, **watch):
                 yield None
             return
@@ -131,17 +131,6 @@ class Pool:
 
 def _install() -> tuple[str, ...]:
     return code_digest(), cv2.__version__, version("numba")
-
-
-def _exit_with_parent(parent: int) -> None:
-    """End this worker when the command is killed, since it cannot tell its workers then."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _each(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:

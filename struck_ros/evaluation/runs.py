@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.evaluation.trackers import AnyTracker, start
+from struck_ros.evaluation.trackers import AnyTracker, advance, start
 from struck_ros.geometry import Box
 from struck_ros.sources import Frame
 from struck_ros.sources.labels.polygons import corners_of, overlap_in_frame
@@ -85,7 +85,7 @@ class OnePass:
             return
         began = perf_counter()
         if self._rows:
-            found = self._tracker.update(*frame)
+            found = advance(self._tracker, frame)
         else:
             found = start(self._tracker, frame, self._first_box)
         self._seconds.append(perf_counter() - began)
@@ -117,7 +117,7 @@ class WithRestarts:
         (starts, failures, overlaps), truth = self._restarts, self._sequence.truth[index]
         began = perf_counter()
         if len(starts) > len(failures):
-            found = self._tracker.update(*frame)
+            found = advance(self._tracker, frame)
             self._frame_seconds.append(perf_counter() - began)
             overlaps[index] = vot_overlap(self._sequence, index, found.box, frame.size)
             if overlaps[index] == 0:

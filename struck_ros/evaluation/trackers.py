@@ -104,6 +104,11 @@ def start(tracker: AnyTracker, frame: Frame, box: Iterable[float]) -> Estimate:
     return tracker.init(frame.image, box)
 
 
+def advance(tracker: AnyTracker, frame: Frame) -> Estimate:
+    """Our trackers take the whole frame, with its depth. Others take the image."""
+    return tracker.update(frame) if isinstance(tracker, Tracker) else tracker.update(*frame)
+
+
 class _StampedTracker(Tracker):
     """Knows its first frame's stamp, and so gives the very boxes of `struck track` and the node."""
 

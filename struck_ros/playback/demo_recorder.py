@@ -17,9 +17,14 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from struck_ros.playback.local_ros import TRACKER_NODE, child_node, local_ros
+from struck_ros.playback.simulated_robot import DEMO_SIZE, with_tracker
 from struck_ros.ros.messages import image_message
+from struck_ros.simulation.robot import CAMERA_RATE, Robot
+from struck_ros.simulation.world import DURATION, World
 from struck_ros.sources.readers.messages import decode
 from struck_ros.sources.scene import Scene
+
+FOLLOWING_RATE, FOLLOWING_FRAMES = CAMERA_RATE, round(DURATION * CAMERA_RATE)
 
 _TOPICS = ("overlay", "support_vectors")
 _RESEND_AFTER = 0.5  # seconds
@@ -38,6 +43,12 @@ def record(scene: Scene, options: Mapping[str, Any]) -> Iterator[tuple[np.ndarra
             header = Header(stamp=Time(seconds=1 + stamp).to_msg(), frame_id="demo_camera")
             overlay, support_vectors = recorder.exchange(image_message(image, header))
             yield overlay, support_vectors
+
+
+def record_following(options: Mapping[str, Any]) -> Iterator[np.ndarray]:
+    """Each frame's overlay beside the view from above, in the world of the option `seed`."""
+    with local_ros("struck_demo") as namespace, with_tracker(namespace, options) as node:
+        yield from node.pictures(Robot(World(options["seed"]), options["seed"], DEMO_SIZE))
 
 
 class _Recorder(Node):

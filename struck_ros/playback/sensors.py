@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
@@ -15,14 +14,18 @@ from tf2_msgs.msg import TFMessage
 
 from struck_ros.ros.inputs.camera import camera_info_topic
 from struck_ros.sources.bags import composing
-from struck_ros.sources.bags.finding import Topic
-from struck_ros.sources.bags.images import TRANSPORTS, BagImages, transported_topic
-from struck_ros.sources.bags.message_types import CAMERA_INFO, IMAGE_TYPES, TRANSFORMS, create
-from struck_ros.sources.bags.reading import named_topic, read_topics
+from struck_ros.sources.bags.message_types import TRANSFORMS, create
+from struck_ros.sources.bags.reading import read_topics
+from struck_ros.sources.bags.sensors import (
+    DEPTH,
+    INFO,
+    STATIC_TF,
+    TF,
+    as_camera_info,
+    sensor_topics,
+)
 from struck_ros.sources.readers.footage import Footage
 from struck_ros.sources.readers.messages import SECOND, decode, stamp_and_frame
-
-DEPTH, INFO, TF, STATIC_TF = "depth", "camera_info", "/tf", "/tf_static"
 
 # Of what was logged before the first image, this many nanoseconds are played.
 _LEADS = {DEPTH: SECOND // 10, TF: SECOND}
@@ -41,7 +44,7 @@ class SensorPlayer:
     def __init__(self, node: Node, frames: Footage, depth: str, camera_info: str) -> None:
         """`depth` and `camera_info` name the bag's topics. Raises ValueError if it lacks one."""
         self._node, self._files = node, frames.files
-        self._roles = _sensor_topics(frames, depth, camera_info)
+        self._roles = sensor_topics(frames, depth, camera_info)
         outputs: dict[str, tuple[Any, str, QoSProfile | int]] = {
             DEPTH: (Image, DEPTH, 10),
             INFO: (CameraInfo, camera_info_topic(node), _LATCHED),
@@ -97,28 +100,8 @@ def _serialised(role: str, logged: int, message: Any) -> bytes:
     if role == DEPTH:
         stamp, frame_id = stamp_and_frame(message)
         message = composing.raw_image(composing.header(stamp or logged, frame_id), decode(message))
-    elif role == INFO:  # ROS 1 spells the matrices in capitals.
-        message = SimpleNamespace(**{name.lower(): each for name, each in vars(message).items()})
-        message.__msgtype__ = CAMERA_INFO
+    elif role == INFO:
+        message = as_camera_info(message)
     else:
         message = create(TRANSFORMS, message.transforms)
     return composing.serialised(message)
-
-
-def _sensor_topics(frames: Footage, depth: str, camera_info: str) -> dict[Topic, str]:
-    topics = sorted(frames.topics) if isinstance(frames, BagImages) else []
-    images = [each for each in topics if each.type in IMAGE_TYPES]
-    infos = [each for each in topics if each.type == CAMERA_INFO]
-    transforms = [each for each in topics if each.type == TRANSFORMS]
-    found = {name: named_topic(transforms, name) for name in (TF, STATIC_TF)}
-    found[DEPTH] = transported_topic(images, depth) if depth else None
-    found[INFO] = named_topic(infos, camera_info) if camera_info else None
-    if not camera_info and isinstance(frames, BagImages):
-        folder, _, last = frames.topic.name.rpartition("/")
-        folder = folder.rpartition("/")[0] if last in TRANSPORTS else folder
-        found[INFO] = named_topic(infos, f"{folder}/{INFO}")
-    for role, name, choices in ((DEPTH, depth, images), (INFO, camera_info, infos)):
-        if name and not found[role]:
-            names = ", ".join(each.name for each in choices) or "none"
-            raise ValueError(f"the bag has no {role} on {name}; it has {names}")
-    return {topic: role for role, topic in found.items() if topic}

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from struck_ros.geometry import Box
-from struck_ros.sources.readers.messages import decode
 
-_ENCODINGS = "16UC1", "mono16", "32FC1"
 _CONTEXT = 1.6  # the region that is read, in box sizes
 _SAMPLES = 96  # at most, each way
 _RIM = 3  # samples at the region's edge that show what is behind the target
@@ -23,18 +21,6 @@ _MIN_RELIEF = 0.02
 _BIN = 0.01
 _LAYER_BINS = 3  # each way
 _MAX_JUMP = 0.15
-
-
-def depth_pixels(message: Any, size: tuple[int, int]) -> np.ndarray:
-    """Return the pixels of a depth image, raw or compressed, that goes with an image of `size`."""
-    pixels = np.atleast_3d(decode(message))
-    encoding = getattr(message, "encoding", "")
-    if pixels.shape[2] != 1 or pixels.dtype == np.uint8 or encoding not in (*_ENCODINGS, ""):
-        raise ValueError(f"depth must be 16UC1 or 32FC1; got {encoding or message.format!r}")
-    if pixels.shape[1::-1] != size:
-        sizes = "{}x{}, but the image is {}x{}".format(*pixels.shape[1::-1], *size)
-        raise ValueError(f"the depth is {sizes}; use depth that is aligned to the image")
-    return pixels[..., 0]
 
 
 class _Reading(NamedTuple):

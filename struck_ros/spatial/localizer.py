@@ -19,6 +19,7 @@ from struck_ros.spatial.lens import Lens
 from struck_ros.spatial.transforms import inverse, transformed
 from struck_ros.targets.results import Track
 
+MAX_DELAY = 1.0  # Seconds that a frame waits for its depth and for TF.
 MAX_EXTRAPOLATION = 0.1  # Seconds by which TF is continued, for a pose that cannot wait.
 
 _IMAGE_UP = np.array([0.0, -1.0, 0.0])

@@ -16,13 +16,11 @@ from struck_ros.ros.inputs.camera import camera_info_topic, image_topic, is_rema
 from struck_ros.ros.inputs.history import DecodedImage, ImageHistory, ReceivedImage
 from struck_ros.ros.inputs.subscription import SensorSubscription
 from struck_ros.ros.parameters import Parameters
-from struck_ros.sources.readers.messages import decode
+from struck_ros.sources.readers.messages import decode, depth_pixels
 from struck_ros.spatial.camera import CameraRig
-from struck_ros.spatial.depth import depth_pixels
-from struck_ros.spatial.localizer import MAX_EXTRAPOLATION
+from struck_ros.spatial.localizer import MAX_DELAY, MAX_EXTRAPOLATION
 from struck_ros.targets.frames import Frame
 
-MAX_DELAY = 1.0  # seconds, of depth or TF behind the images, or of the images behind depth
 TF_DEPTH = 100  # as tf2 has it
 
 _MAX_BYTES = 64 * 2**20

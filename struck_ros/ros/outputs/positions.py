@@ -18,7 +18,7 @@ from vision_msgs.msg import Detection3DArray
 from struck_ros.errors import cause
 from struck_ros.ros.endpoints import Endpoints
 from struck_ros.ros.inputs.history import DecodedImage
-from struck_ros.ros.inputs.spatial import MAX_DELAY, TF_DEPTH, SpatialInputs
+from struck_ros.ros.inputs.spatial import TF_DEPTH, SpatialInputs
 from struck_ros.ros.inputs.subscription import TOLERATED_DROPS
 from struck_ros.ros.messages import OK, WARN, Placement, positions_message, status, tf_message
 from struck_ros.ros.outputs.target import TargetPublisher
@@ -27,7 +27,7 @@ from struck_ros.ros.priority import TrackingPriority
 from struck_ros.ros.selection import Selection
 from struck_ros.ros.transport import profile_advice
 from struck_ros.spatial.camera import Camera
-from struck_ros.spatial.localizer import Localizer, TrackPosition
+from struck_ros.spatial.localizer import MAX_DELAY, Localizer, TrackPosition
 from struck_ros.spatial.transforms import MissingTransformError, transformed
 from struck_ros.targets.results import Result, Track
 

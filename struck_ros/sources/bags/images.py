@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from statistics import median_low
@@ -31,6 +31,8 @@ class BagImages(Footage):
 
     topic: Topic
     topics: dict[Topic, int]  # All of the bag's topics, with their message counts.
+    depth: Topic | None = None  # Depth images that are aligned to these.
+    depth_tolerance: float = 0.0  # The most seconds between an image and its depth.
 
     skips_broken_frames = True  # As the node does.
 
@@ -42,8 +44,16 @@ class BagImages(Footage):
     def total(self) -> int:
         return self.topics[self.topic]
 
+    @property
+    def has_depth(self) -> bool:
+        return self.depth is not None
+
     def all_shots(self) -> Iterator[Shot]:
-        return _with_stamp_errors(_with_video_decoded(self._messages()))
+        shots = _with_stamp_errors(_with_video_decoded(self._messages()))
+        if self.depth is None:
+            return shots
+        depths = replace(self, topic=self.depth)._messages()
+        return _with_depth(shots, depths, self.depth_tolerance * SECOND)
 
     def listed_shots(self) -> Iterator[Shot]:
         return self.all_shots() if self._is_reordered() else _with_stamp_errors(self._messages())
@@ -125,6 +135,21 @@ def _with_video_decoded(shots: Iterator[Shot]) -> Iterator[Shot]:
         numbers.append(shot.number)
         yield from shown(decoder.decode(b"" if is_damaged else shot.message.data, shot))
     yield from shown(decoder.flush() if decoder else [])
+
+
+def _with_depth(shots: Iterator[Shot], depths: Iterator[Shot], tolerance: float) -> Iterator[Shot]:
+    """Give each frame the depth with the nearest stamp, of those logged within a second of it."""
+    near: deque[Shot] = deque()
+    upcoming = next(depths, None)
+    for shot in shots:
+        while upcoming and upcoming.logged <= shot.logged + SECOND:
+            near.append(upcoming)
+            upcoming = next(depths, None)
+            while len(near) > 1 and near[0].logged < shot.logged - SECOND:
+                near.popleft()
+        gaps = [abs(each.stamp - shot.stamp) for each in near]
+        is_paired = gaps and min(gaps) <= tolerance
+        yield shot._replace(depth=near[gaps.index(min(gaps))].message) if is_paired else shot
 
 
 def _with_stamp_errors(shots: Iterator[Shot]) -> Iterator[Shot]:

@@ -6,19 +6,20 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from struck_ros.sources import Frame
-from struck_ros.sources.readers.messages import SECOND
+from struck_ros.sources.readers.messages import SECOND, depth_pixels
 
 USUAL_RATE = 30.0  # Frames a second, where a source does not say.
 RATE_SAMPLE = 31  # A source's rate is measured over this many frames.
 
 _SLACK = 1e-6  # Stamps are printed to this many seconds, and a printed one must pick its frame.
+_MIN_WITH_DEPTH = 0.9  # Depth for a smaller share of the frames is worth a warning.
 _log = logging.getLogger(__name__)
 
 
@@ -48,6 +49,7 @@ class Shot(NamedTuple):
     message: Any = None  # The message, if the recording is a bag.
     elapsed: float = 0.0  # Seconds since the recording's first frame.
     stamp_error: int = 0  # Nanoseconds by which the stamp is out of step with its neighbours'.
+    depth: Any = None  # The message of its depth image, if that was asked for and is there.
 
 
 class Timeline(NamedTuple):
@@ -96,6 +98,11 @@ class Footage(ABC):
     def all_shots(self) -> Iterator[Shot]:
         """Every frame of the recording, whatever the stretch."""
 
+    @property
+    def has_depth(self) -> bool:
+        """Whether the frames are meant to come with depth."""
+        return False
+
     def listed_shots(self) -> Iterator[Shot]:
         """The same frames, for their times only. A source may list them faster than it reads."""
         return self.all_shots()
@@ -115,6 +122,7 @@ class Footage(ABC):
     def decoded(self) -> Iterator[tuple[Shot, Frame]]:
         """The frames of the stretch with their pixels."""
         read, faults, first_fault = 0, 0, ""
+        depths, depth_fault = 0, "none is within the depth tolerance of their stamps"
         for shot in self.shots():
             try:
                 image = shot.load()
@@ -123,8 +131,17 @@ class Footage(ABC):
                     raise
                 faults, first_fault = faults + 1, first_fault or f"frame {shot.number}: {error}"
                 continue
-            read += 1
-            yield shot, Frame(image, shot.stamp / SECOND)
+            read, frame = read + 1, Frame(image, shot.stamp / SECOND)
+            try:
+                if shot.depth is not None:
+                    frame = replace(frame, depth=depth_pixels(shot.depth, frame.size))
+                    depths += 1
+            except ValueError as error:
+                depth_fault = str(error)
+            yield shot, frame
+        if self.has_depth and depths < _MIN_WITH_DEPTH * read:
+            text = "%s: %d of %d frames have no depth: %s"
+            _log.warning(text, self.files[0], read - depths, read, depth_fault)
         if faults and not read:
             raise ValueError(f"cannot decode any frame of {self.files[0]}; {first_fault}")
         if faults:

@@ -13,6 +13,8 @@ from struck_ros.targets.frames import checked_frame
 
 SECOND = 10**9  # nanoseconds
 
+_DEPTH_ENCODINGS = "16UC1", "mono16", "32FC1"
+
 
 def nanoseconds(stamp: Any) -> int:
     """A `builtin_interfaces/Time` as one number."""
@@ -35,6 +37,18 @@ def decode(message: Any) -> np.ndarray:
     if hasattr(message, "encoding"):
         return checked_frame(decode_raw(message))
     return checked_frame(decode_compressed(message.data, message.format))
+
+
+def depth_pixels(message: Any, size: tuple[int, int]) -> np.ndarray:
+    """Return the pixels of a depth image, raw or compressed, that goes with an image of `size`."""
+    pixels = np.atleast_3d(decode(message))
+    encoding = getattr(message, "encoding", "")
+    if pixels.shape[2] != 1 or pixels.dtype == np.uint8 or encoding not in (*_DEPTH_ENCODINGS, ""):
+        raise ValueError(f"depth must be 16UC1 or 32FC1; got {encoding or message.format!r}")
+    if pixels.shape[1::-1] != size:
+        sizes = "{}x{}, but the image is {}x{}".format(*pixels.shape[1::-1], *size)
+        raise ValueError(f"the depth is {sizes}; use depth that is aligned to the image")
+    return pixels[..., 0]
 
 
 def upright_box(bbox: Any) -> Box:
