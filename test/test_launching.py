@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -113,17 +114,85 @@ def test_the_demo_stays_on_this_machine_in_each_releases_way(release, only):
     assert "ROS_STATIC_PEERS" not in environment
 
 
-def test_the_demo_launch_file_gives_boxes():
+@contextmanager
+def launched(*arguments, log=None):
     pytest.importorskip("launch_ros")
     if not shutil.which("ros2"):
         pytest.skip("needs the ros2 command")
-    echo = ["ros2", "topic", "echo", "--once", "--no-daemon", "/tracker/tracks"]
-    launch = subprocess.Popen(
-        ["ros2", "launch", "struck_ros", "demo.launch.py"], start_new_session=True
-    )
+    command = "ros2", "launch", *map(str, arguments)
+    launch = subprocess.Popen(command, start_new_session=True, stdout=log, stderr=log)
     try:
-        heard = subprocess.check_output([*echo, "vision_msgs/msg/Detection2DArray"], timeout=180)
+        yield
     finally:
         os.killpg(launch.pid, signal.SIGINT)
         launch.wait(60)
-    assert b"size_x" in heard
+
+
+@pytest.mark.parametrize(
+    ("follow", "topic", "kind", "field"),
+    [
+        ("false", "tracks", "vision_msgs/msg/Detection2DArray", b"size_x"),
+        ("true", "target_pose", "geometry_msgs/msg/PoseStamped", b"frame_id: odom"),
+    ],
+)
+def test_the_demo_launch_file_gives_results(follow, topic, kind, field):
+    echo = "ros2", "topic", "echo", "--once", "--no-daemon", f"/a/cups/{topic}", kind
+    placement = "namespace:=a", "node_name:=cups"
+    with launched("struck_ros", "demo.launch.py", f"follow:={follow}", *placement):
+        assert any(field in subprocess.check_output(echo, timeout=300) for _ in range(5))
+
+
+# Nav2's launch files declare these arguments, and this parent has some of its own.
+PARENT = """
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription, LogInfo
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import PushRosNamespace
+from struck_ros.ros.launch_actions import SHARE, tracker
+
+def ours(**arguments):
+    file = str(SHARE / "launch" / "tracker.launch.py")
+    return IncludeLaunchDescription(file, launch_arguments=arguments.items())
+
+def generate_launch_description():
+    nav2 = {"params_file": "NAV2_FILE", "use_sim_time": "true", "autostart": "false", "box": ""}
+    said = [part for name in nav2 for part in (f" {name}=", LaunchConfiguration(name))]
+    return LaunchDescription([
+        ours(node_name="before"),
+        *(DeclareLaunchArgument(name, default_value=value) for name, value in nav2.items()),
+        LogInfo(msg=["Nav2 gets", *said]),
+        GroupAction([
+            PushRosNamespace("robot"),
+            ours(node_name="after", namespace="robot", seed="5"),
+            tracker(node_name="alone", box="1,2,30,40", seed=7, params_file="OWN_FILE"),
+        ]),
+        tracker(node_name="named", seed=9, params_file="OWN_FILE"),
+    ])
+"""
+OWN_PARAMETERS = """
+/robot/alone: {ros__parameters: {seed: 3}}
+/**: {ros__parameters: {seed: 1, autostart: false}}
+named: {ros__parameters: {seed: 2}}
+"""
+
+
+def test_the_launch_file_is_included_twice_around_nav2s_arguments(tmp_path):
+    def parameter(node, name):
+        command = "ros2", "param", "get", "--no-daemon", "--hide-type", node, name
+        answers = (subprocess.run(command, capture_output=True, text=True) for _ in range(30))
+        return next(each.stdout.strip() for each in answers if not each.returncode)
+
+    (nav2 := tmp_path / "nav2.yaml").write_text("amcl: {ros__parameters: {alpha1: 0.2}}")
+    (own := tmp_path / "own.yaml").write_text(OWN_PARAMETERS)
+    parent = tmp_path / "parent.launch.py"
+    parent.write_text(PARENT.replace("NAV2_FILE", str(nav2)).replace("OWN_FILE", str(own)))
+    foreign = "device:=/dev/video0", "rate:=30", "record:=true"
+    with (tmp_path / "log").open("w") as log, launched(parent, *foreign, log=log):
+        seeds = [parameter(node, "seed") for node in ("/robot/after", "/robot/alone", "/named")]
+        assert seeds == ["5", "7", "9"]
+        assert parameter("/before", "use_sim_time") == "False"
+        assert parameter("/robot/alone", "use_sim_time") == "False"
+    said = (tmp_path / "log").read_text()
+    assert f"Nav2 gets params_file={nav2} use_sim_time=true autostart=false box=\n" in said
+    assert "Ignoring device:=/dev/video0" in said
+    assert "Traceback" not in said
