@@ -139,7 +139,7 @@ def test_the_demo_launch_file_gives_results(follow, topic, kind, field):
     echo = "ros2", "topic", "echo", "--once", "--no-daemon", f"/a/cups/{topic}", kind
     placement = "namespace:=a", "node_name:=cups"
     with launched("struck_ros", "demo.launch.py", f"follow:={follow}", *placement):
-        assert any(field in subprocess.check_output(echo, timeout=300) for _ in range(5))
+        assert any(field in subprocess.check_output(echo, timeout=180) for _ in range(5))
 
 
 # Nav2's launch files declare these arguments, and this parent has some of its own.

@@ -12,7 +12,7 @@ from launch.launch_context import LaunchContext
 from launch.logging import get_logger
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import Parameter, ParameterValue
+from launch_ros.parameter_descriptions import Parameter
 
 from struck_ros.ros.launching import launch_arguments, own_arguments, programs
 
@@ -53,9 +53,7 @@ def _nodes(context: LaunchContext, arguments: Mapping[str, str]) -> list[Node]:
         # A file's sections apply in the order in which they are first named. The dictionary goes
         # under the node's name and the rules under /**, so the arguments win whichever is last.
         given = each["parameters"][1].items()
-        each["parameters"] += [
-            Parameter(k, ParameterValue(v, value_type=type(v))) for k, v in given
-        ]
+        each["parameters"] += [Parameter(k, v, value_type=type(v)) for k, v in given]
     return [Node(package="struck_ros", output="screen", on_exit=on_exit, **each) for each in chosen]
 
 
