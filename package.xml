@@ -26,8 +26,8 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
-  <!-- From pip: av, mcap, rosbags, threadpoolctl and zstandard; for hybrid and fusion, torch and
-       timm; for segmenting, torch and transformers. See docs/install.md. -->
+  <!-- From pip: av, mcap, onnxruntime, rosbags, threadpoolctl and zstandard; for a GPU or another
+       backbone, torch and timm; for segmenting, torch and transformers. See docs/install.md. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-joblib</exec_depend>

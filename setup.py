@@ -34,7 +34,11 @@ setup(
     description="Mark any object in a camera image and follow it, learning its look as it goes.",
     license="Apache-2.0",
     packages=find_packages(include=["struck_ros", "struck_ros.*"]),
-    package_data={"struck_ros.report": ["page.html"]},
+    package_data={
+        "struck_ros.box_network": ["network.npz"],
+        "struck_ros.report": ["page.html"],
+        "struck_ros.trackers": ["fitted/*.json"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/struck_ros"]),
         ("share/struck_ros", ["package.xml"]),
@@ -52,6 +56,7 @@ setup(
         "natsort",
         "numba!=0.58.0",
         "numpy",
+        "onnxruntime>=1.12",
         "opencv-contrib-python",
         "platformdirs",
         "pyyaml",
@@ -63,7 +68,8 @@ setup(
     extras_require={
         "convnet": ["huggingface_hub", "timm>=1.0.9", "torch>=2.6", "torchvision"],
         "segment": ["torch>=2.6", "torchvision", "transformers>=5"],
-        "peers": ["onnx", "onnxruntime"],
+        "peers": ["onnx"],
+        "train": ["onnx", "scipy", "timm>=1.0.9", "torch>=2.6"],
         "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
         # got10k, which the metrics are checked against, needs six and does not say so.

@@ -27,7 +27,7 @@ def variants(tracker: str) -> dict[str, TrackerSettings]:
     if whole.weighs_by_reliability:
         found["reliability"] = replace(whole, weighs_by_reliability=False)
     if tracker == "struck":  # The other parts are the same in all three.
-        found["shape"] = replace(whole, sizer=replace(whole.sizer, shape=None))
+        found["size filter"] = replace(whole, size_filter=None)
         found["momentum"] = replace(whole, momentum=0.0)
         found["search"] = replace(whole, searches=False)
     return found

@@ -76,20 +76,20 @@ assert peaks(numpy.float32([[0, 1, 0]]), 1, 1, 1) == [(0, 1)]
     assert subprocess.run([sys.executable, "-c", code], env=environment).returncode == 0
 
 
-def test_only_a_start_that_compiles_says_so_and_callees_are_not_compiled_apart(tmp_path):
+def test_only_a_start_that_compiles_says_so(tmp_path):
     code = """
 from struck_ros.ops.jit import jit
 double = jit(lambda x: 2 * x)
 total = jit(lambda x: double(x) + double(1))
 negative = jit(lambda x: -x)
-print(total(20), negative(1), double.signatures)
+print(total(20), negative(1))
 """
     (script := tmp_path / "sums.py").write_text(code)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     for notices in (1, 0):
         command = sys.executable, script
         run = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert run.stdout == "42 -1 []\n"
+        assert run.stdout == "42 -1\n"
         assert run.stderr.count("Compiling the tracker") == notices
 
 

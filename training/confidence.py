@@ -47,7 +47,7 @@ _SHARE_RIDGE = 6e-5
 
 
 def fit(episodes: Sequence[np.ndarray]) -> dict[str, list[float]]:
-    """Return each model's bias and weights. A long episode counts for a little more than a short."""
+    """Return each model's bias and weights. An episode counts by the root of its length."""
     rows = np.concatenate(episodes).astype(float)
     importance = np.concatenate([np.full(len(each), len(each) ** -0.5) for each in episodes])
     matches, boxes = np.split(rows, [len(Match._fields)], axis=1)
@@ -75,7 +75,8 @@ def fit(episodes: Sequence[np.ndarray]) -> dict[str, list[float]]:
 
     def misfit(log_odds: Tensor) -> Tensor:
         centre_share, size_share = log_odds.sigmoid().split(1, dim=1)
-        centre = torch.lerp(*(each[:, :2] + each[:, 2:] / 2 for each in (start, end)), centre_share)
+        first, second = (each[:, :2] + each[:, 2:] / 2 for each in (start, end))
+        centre = torch.lerp(first, second, centre_share)
         size = start[:, 2:] * (end[:, 2:] / start[:, 2:]) ** size_share
         edges = torch.cat([centre - size / 2, centre + size / 2], dim=1)
         return 1 - edge_overlap(edges, torch.cat([true[:, :2], true[:, :2] + true[:, 2:]], dim=1))

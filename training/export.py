@@ -41,7 +41,7 @@ def export(state: dict[str, torch.Tensor], path: Path) -> None:
         arrays[f"graphs/{name}"] = np.frombuffer(model.SerializeToString(), np.uint8)
         arrays[f"needs/{name}"] = np.array([each.name for each in model.graph.initializer])
     with whole_file(path, overwrite=True) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **arrays)
+        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
 
 def _graph(network: BoxNet, inputs: dict[str, torch.Tensor]) -> onnx.ModelProto:

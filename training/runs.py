@@ -20,14 +20,14 @@ from struck_ros.box_network.runtime import NETWORK_FILE
 from struck_ros.cli.common import PATH, with_progress
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box
-from struck_ros.sources.scene.absences import BLACK, FLAT, with_absences
+from struck_ros.sources.labels.datasets import labelled_sequences
 from struck_ros.sources.labels.sequence import LabelledSequence
 from struck_ros.sources.scene import Scene
+from struck_ros.sources.scene.absences import BLACK, FLAT, with_absences
 from struck_ros.targets.dense_target import DenseTarget
 from struck_ros.targets.frames import Frame, Interval, as_frame
 from struck_ros.targets.loop import TrackingLoop
 from struck_ros.trackers.presets import PRESETS
-from struck_ros.sources.labels.datasets import labelled_sequences
 
 _FRAMES = 300  # of each sequence
 _STAGED_FRAMES = 90
@@ -47,7 +47,9 @@ def episodes(sequences: Sequence[LabelledSequence], seed: int) -> list[tuple[str
             found.append((f"{crossing.sequence.name}/crossing", moments))
     for index, sequence in enumerate(sequences):
         with suppress(ValueError):  # The sequence is too short, or its target leaves by itself.
-            staged = [e for e in with_absences(sequences, index) if not {BLACK, FLAT} & {*e.attributes}]
+            staged = [
+                e for e in with_absences(sequences, index) if not {BLACK, FLAT} & {*e.attributes}
+            ]
             chosen = staged[(index + seed) % len(staged)]
             found.append((f"{sequence.name}/absence", _labelled(chosen, _STAGED_FRAMES)))
     for number in range(1000 + 10 * seed, 1002 + 10 * seed):
@@ -92,7 +94,9 @@ def logged(loop: TrackingLoop, episode: Episode) -> Iterator[list[float]]:
     target = loop.start(as_frame(last), first_box)
     assert isinstance(target, DenseTarget)
     for frame, truth in steps:
-        loop.step([target], as_frame(frame), Interval.between(last.stamp, frame.stamp).motion_seconds)
+        loop.step(
+            [target], as_frame(frame), Interval.between(last.stamp, frame.stamp).motion_seconds
+        )
         last = frame
         if truth is not None:
             for each in target.hypotheses:
@@ -114,7 +118,7 @@ def main(log: Path, footage: tuple[Path, ...], tracker: str, network: Path, seed
         for name, episode in with_progress(planned, "Tracking", len(planned))
     }
     with whole_file(log, overwrite=True) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **rows)
+        np.savez_compressed(file, **rows)  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":

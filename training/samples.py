@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,8 +18,6 @@ import numpy as np
 from struck_ros.box_network import BOX_PIXELS, SEARCH_PIXELS, TEMPLATE_PIXELS
 from struck_ros.geometry import Box
 from training.dataset import Dataset, Picture
-
-Item = TypeVar("Item")
 
 MASK_CELLS = 24  # the side of the mask that the network learns beside the box
 
@@ -32,14 +30,15 @@ _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 
 
 class Sample(NamedTuple):
-    first: np.ndarray
-    recent: np.ndarray
-    search: np.ndarray
-    edges: np.ndarray  # as the network gives them
-    present: float
-    visible: float  # the share of the target that nothing covers
-    mask: np.ndarray  # the target's visible pixels in the search crop; -1 if they are not known
-    video: int  # the number of the video that it came from, or -1
+    """Arrays and numbers for one sample, or tensors for a batch of them."""
+
+    first: Any
+    recent: Any
+    search: Any
+    edges: Any  # as the network gives them
+    present: Any  # 1 or 0
+    visible: Any  # the share of the target that nothing covers
+    mask: Any  # the target's visible pixels in the search crop; -1 if they are not known
 
 
 @dataclass(frozen=True)
@@ -154,7 +153,6 @@ class Sampler:
             np.full(cells, -1, np.float32)
             if mask is None
             else cv2.resize(mask, cells, interpolation=cv2.INTER_AREA),
-            video,
         )
 
     # What is seen
@@ -379,7 +377,7 @@ class Sampler:
     def _chance(self, probability: float) -> bool:
         return self._rng.random() < probability
 
-    def _choice(self, items: Sequence[Item] | np.ndarray) -> Item:
+    def _choice(self, items: Sequence[Any] | np.ndarray) -> Any:
         return items[self._rng.integers(len(items))]
 
 

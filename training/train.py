@@ -48,27 +48,25 @@ class Batches(IterableDataset[Sample]):
 
 
 class Pool:
-    """The latest samples, on the device. A GPU learns faster than samples can be made."""
+    """The latest samples, on the device. Using each more than once saves making others."""
 
     def __init__(self, example: Sample, capacity: int, device: str) -> None:
         self._fields = [
             torch.zeros((capacity, *each.shape[1:]), dtype=each.dtype, device=device)
             for each in example
         ]
-        self._capacity, self._count = capacity, torch.zeros((), device=device)
-        self.added = 0
+        self._capacity, self._device, self._added = capacity, device, 0
 
     def add(self, batch: Sample) -> None:
         """The capacity must be a multiple of the batches' size."""
-        start, size = self.added % self._capacity, len(batch.search)
+        start, size = self._added % self._capacity, len(batch.search)
         for field, values in zip(self._fields, batch, strict=True):
             field[start : start + size].copy_(values, non_blocking=True)
-        self.added += size
-        self._count.fill_(min(self.added, self._capacity))
+        self._added += size
 
     def draw(self, size: int) -> Sample:
         """Return random samples, of which every second one is mirrored."""
-        rows = (torch.rand(size, device=self._count.device) * (self._count - 0.5)).long()
+        rows = torch.randint(min(self._added, self._capacity), (size,), device=self._device)
         batch = Sample(*(field[rows] for field in self._fields))
         for pictures in (batch.first, batch.recent, batch.search, batch.mask):
             pictures[::2] = pictures[::2].flip(2)
@@ -145,29 +143,30 @@ class Trainer:
         named = list(self.student.named_parameters())
         decayed = [each for name, each in named if name.endswith("weight") and each.ndim > 1]
         others = [each for name, each in named if not (name.endswith("weight") and each.ndim > 1)]
-        groups = [{"params": decayed}, {"params": others, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [
+            {"params": decayed},
+            {"params": others, "weight_decay": 0.0},
+        ]
         self.optimiser = torch.optim.AdamW(
             groups,
-            torch.zeros((), device=device),  # the learning rate, which `advance` sets
             betas=(0.9, 0.98),
             weight_decay=_WEIGHT_DECAY,
             fused=True,
-            capturable=self.device.type == "cuda",
         )
 
-    def advance(self, progress: float, rate: float = _LEARNING_RATE) -> None:
+    def advance(self, progress: float, rate: float) -> None:
         """Count a step and set its learning rate, at `progress` from 0 to 1."""
         share = min(progress / _WARM_UP + 0.01, (1 + math.cos(math.pi * progress)) / 2)
         for group in self.optimiser.param_groups:
-            group["lr"].fill_(rate * share)
+            group["lr"] = rate * share
         self.steps += 1
 
-    def learn(self, batch: Sample, taught: Tensor | None, weights: Tensor | float = 1.0) -> Tensor:
+    def learn(self, batch: Sample, taught: Tensor | None) -> Tensor:
         """Take one step on a batch. Returns each sample's overlap before the step."""
         with _mixed_precision(self.device):
             loss, overlap = self.student(batch, taught)
         self.optimiser.zero_grad()
-        (loss * weights).mean().backward()
+        loss.mean().backward()
         nn.utils.clip_grad_norm_(self.student.parameters(), 2.0)
         self.optimiser.step()
         return overlap
@@ -186,7 +185,7 @@ class Trainer:
 
 def _mixed_precision(device: torch.device) -> torch.autocast:
     is_faster = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, is_faster, cache_enabled=False)
+    return torch.autocast(device.type, torch.bfloat16, is_faster)
 
 
 def edge_overlap(first: Tensor, second: Tensor) -> Tensor:
@@ -245,6 +244,7 @@ def main(
         trainer.resume(checkpoint)
     elif start:
         trainer.student.network.load_state_dict(torch_weights(start))
+    torch.manual_seed(seed + trainer.steps)
     if compiles:
         trainer.student.compile()
     batches = Batches(dataset, batch_size, (seed, trainer.steps))

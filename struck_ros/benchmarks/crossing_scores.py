@@ -35,7 +35,9 @@ class CrossingScores(NamedTuple):
     """Of the frames on which the target is in the clear, those with a position."""
 
 
-def score_crossing(targets: MultiTracker, crossing: Crossing, with_detector: bool) -> CrossingScores:
+def score_crossing(
+    targets: MultiTracker, crossing: Crossing, with_detector: bool
+) -> CrossingScores:
     moments, ranger = iter(crossing), DepthEstimator()
     first = next(moments)
     targets.clear()
@@ -50,7 +52,7 @@ def score_crossing(targets: MultiTracker, crossing: Crossing, with_detector: boo
         rows.append((fit, moment.visible, metres or math.nan, moment.crosser is not None))
         if with_detector:
             for start in targets.match_detections(_detections(moment), frame.stamp or 0.0):
-                targets.add_detected(frame, start)
+                targets.add_detected(frame, start.box, start.id, start.class_id)
 
     fits, visible, ranges, is_crossed = np.array(rows, float).T
     arrival, departure = np.flatnonzero(is_crossed)[[0, -1]]

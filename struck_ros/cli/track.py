@@ -137,7 +137,7 @@ def track(
             states = space.place(frame, estimates) if space else {}
             if index == 0:
                 rows.writerow([*TRACK_COLUMNS, *(_STATE_COLUMNS if space else ())])
-            for id, (box, confidence, state) in estimates.items():
+            for id, (box, confidence, state, _) in estimates.items():
                 motion = _state_cells(states.get(id)) if space else []
                 place = label_row(frame.stamp or 0.0, id, box)
                 rows.writerow([shot.number, *place, f"{confidence:.3f}", state, *motion])
@@ -209,7 +209,7 @@ def _tracks_bag(path: Path, overwrite: bool) -> Iterator[Callable[[Shot, Estimat
 
     def record(shot: Shot, estimates: Estimates) -> None:
         header = composing.header(shot.stamp, shot.frame_id)
-        likely = {id: (box, score) for id, (box, score, _) in estimates.items() if score > LIKELY}
+        likely = {id: (box, score) for id, (box, score, *_) in estimates.items() if score > LIKELY}
         bag.write(TRACKS_TOPIC, shot.logged, composing.detections(header, likely))
         outlines = composing.outlines(header, [box for box, _ in likely.values()])
         bag.write("/tracker/outlines", shot.logged, outlines)

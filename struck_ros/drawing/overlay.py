@@ -21,7 +21,7 @@ def draw_overlay(
     image = to_bgr8(frame)
     zoom = max(1.0, len(image) / 720)
     line, lost = round(LINE_HEIGHT * zoom), 0
-    for id, (box, confidence, state) in estimates.items():
+    for id, (box, confidence, state, _) in estimates.items():
         name = f"* {id}" if id == selected else id
         if state is State.LOST:
             write(image, f"{name} lost", 0, lost * line, RED, zoom)

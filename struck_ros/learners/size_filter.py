@@ -17,9 +17,6 @@ class SizeSettings:
     learning_rate: float = 0.025
     label_sigma: float = 1.0  # steps
     ridge: float = 0.01
-    # The part of what all sizes share that is taken out. It pulls the answer towards the middle.
-    agility: float = 0.0
-    gain: float = 1.0  # the share of a measured change that is taken
 
 
 class SizeFilter:
@@ -48,18 +45,13 @@ class SizeFilter:
         self._power += self._rate * (power - self._power)
         self._rate = self._settings.learning_rate
 
-    def best_factor(self, sample: np.ndarray, steady: bool) -> float:
-        """Unless `steady`, with full agility."""
-        if agility := self._settings.agility if steady else 1.0:
-            sample = sample - np.float32(agility) * sample.mean(axis=0)
+    def best_factor(self, sample: np.ndarray) -> float:
         match = self._cross_spectrum(self._template, sample)
         spectrum = self._label * match / (self._power + self._settings.ridge)
         response = (self._backward @ spectrum).real
         if response.max() <= 0:
             return 1.0
-        return float(
-            self._settings.step ** (self._settings.gain * self._fine_rungs[response.argmax()])
-        )
+        return float(self._settings.step ** self._fine_rungs[response.argmax()])
 
     def _cross_spectrum(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Per frequency, summed over the features."""

@@ -267,7 +267,7 @@ class Worker:
         if taken := self._queue.take_detections(newest):
             stamp = taken.stamp or newest.stamp
             self._queue.detected = [
-                AddRequest(id, box, stamp, class_id, made=newest.received)
+                AddRequest(id, box, stamp, class_id, made=newest.received, is_detected=True)
                 for id, box, class_id in self.targets.match_detections(taken.found, stamp)
             ]
 
@@ -277,7 +277,8 @@ class Worker:
         began = time.monotonic()
         try:
             first, later = request.frames(history, current, lambda each: self._read(each).frame)
-            id = self._picked_before(request, first.stamp or 0.0) or self.targets.add(
+            add = self.targets.add_detected if request.is_detected else self.targets.add
+            id = self._picked_before(request, first.stamp or 0.0) or add(
                 first, request.box, request.id, request.class_id, later
             )
             self.selection.offer(id, request.selects)

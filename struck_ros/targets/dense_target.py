@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import cycle
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -21,6 +20,7 @@ from struck_ros.targets.lifecycle import Lifecycle, Stage
 from struck_ros.targets.motion import SAME_OBJECT, MotionModel, Neighbours, centred_in
 from struck_ros.targets.occlusion import OcclusionCheck
 from struck_ros.targets.results import ModelSnapshot
+from struck_ros.targets.review import Review, Templates
 from struck_ros.targets.saved import SavedTarget
 from struck_ros.targets.search import GlobalSearch
 from struck_ros.targets.target import Target
@@ -32,32 +32,14 @@ _SEARCH_AFTER = 2  # The whole frame is searched after this many doubtful frames
 _SUSPECT_JUMP = 0.5  # A jump of this many target sizes is checked against the surroundings.
 _ROUTINE = 0.95  # A candidate with this chance of being the target needs no second opinion.
 _SETTLED = 0.65  # If the network's box overlaps the given one by less, it has a second look.
+_EXPECTED = 0.4  # A box that overlaps the predicted one by more than this continues the track.
 _EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
-_REVIEW_FRAMES = 6  # The first template reviews the box after at least this many frames.
-_REVIEW_PULL = 0.5  # A new template is cut this far from the target's box towards the review's.
-_FAMILIAR = 6.0  # Below this presence in a review, the next one also tries another size.
-_CLEARLY_BETTER = 3.0  # That size is taken if its presence is higher by this much, in log odds.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
 _BEHIND_PENALTY = 8.0  # log odds
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
-
-
-# Other sizes for a box, from the box and the first box's ratio of width to height.
-_OTHER_SIZES: tuple[Callable[[Box, float], Box], ...] = (
-    lambda box, aspect: Box.around(*box.centre, box.height * aspect, box.height),
-    lambda box, aspect: Box.around(*box.centre, box.width, box.width / aspect),
-    lambda box, aspect: box.scaled(1.6, 1.6),
-)
-
-
-class Review(NamedTuple):
-    """What the first template alone made of a recent box. The defaults are neither good nor bad."""
-
-    presence: float = 2.0
-    agreement: float = 0.7
 
 
 class Hypothesis(NamedTuple):
@@ -103,10 +85,7 @@ class DenseTarget(Target):
         self._confidence = ConfidenceModel(settings.confidence)
         self.lifecycle = Lifecycle(settings.confidence)
 
-        [self._first_template] = network.templates(frame.image, [box])
-        self._recent_template = self._first_template
-        self._review, self._review_age = Review(), 0
-        self._other_sizes, self._first_aspect = cycle(_OTHER_SIZES), box.width / box.height
+        self._templates = Templates(network.templates(frame.image, [box])[0], box)
         self._search: GlobalSearch | None = None
         self._proposal: Box | None = None  # The place that the search wants checked in this frame.
         self._unfitted: list[tuple[Candidate, Box]] = []  # With the box to show the network.
@@ -115,7 +94,7 @@ class DenseTarget(Target):
         self._nearby = first = self._model.locate(views, self._neighbours.allow)()
         self._usual_peak, self._peaks_averaged = first.peak, 0
         self._learnt_descriptor = self._fitted_descriptor = first.comparison.descriptor
-        [fit] = network.fit(frame.image, [self._request(box)])
+        [fit] = network.fit(frame.image, [self._templates.request(box)])
         self._chosen = self._hypothesis(frame, first, fit)
         self.hypotheses: list[Hypothesis] = []
         """All that were considered in the last frame."""
@@ -173,12 +152,14 @@ class DenseTarget(Target):
     # Fit
 
     def fit_requests(self) -> list[FitRequest]:
-        return [self._request(box) for _, box in self._unfitted]
+        return [self._templates.request(box) for _, box in self._unfitted]
 
     def take_fits(self, frame: Frame, fits: Sequence[Fit]) -> None:
         is_first_round, fitted = not self.hypotheses, zip(self._unfitted, fits, strict=True)
         new = [self._hypothesis(frame, candidate, fit) for (candidate, _), fit in fitted]
-        kept = [old for old in self.hypotheses if all(old.candidate is not h.candidate for h in new)]
+        kept = [
+            old for old in self.hypotheses if all(old.candidate is not h.candidate for h in new)
+        ]
         self.hypotheses, self._unfitted = [*kept, *new], []
         if not is_first_round:
             return
@@ -186,17 +167,16 @@ class DenseTarget(Target):
         best = max(new, key=lambda each: each.rating.identity)
         if best.fit.presence > 0 and best.match.agreement < _SETTLED:
             self._unfitted.append((best.candidate, best.fit.box))
-        if self.lifecycle.stage is not Stage.LOST and not self._is_routine(best):
-            # The learners may have been drawn to a neighbour, or to something in front.
-            if rival := self._model.runner_up(self._nearby, self._neighbours.allow):
-                self._unfitted.append((rival, rival.box))
-
-    def _request(self, box: Box) -> FitRequest:
-        return FitRequest(box, self._first_template, self._recent_template)
+        if self.lifecycle.stage is Stage.LOST or self._is_routine(best):
+            return
+        # The learners may have been drawn to a neighbour, or to something in front.
+        if rival := self._model.runner_up(self._nearby, self._neighbours.allow):
+            self._unfitted.append((rival, rival.box))
 
     def _hypothesis(self, frame: Frame, candidate: Candidate, fit: Fit) -> Hypothesis:
         seen = candidate.comparison
-        review = self._review if candidate is self._nearby else Review()
+        review = self._templates.review if candidate is self._nearby else Review()
+        is_expected = overlap(fit.box, self.predict(self._elapsed)) > _EXPECTED
         match = Match(
             fit.presence,
             fit.overlap,
@@ -212,7 +192,7 @@ class DenseTarget(Target):
             colour=seen.colour,
             jump=self._motion.jump(fit.box, self._elapsed),
             doubt=self.lifecycle.doubtful_frames,
-            continuity=self.lifecycle.rating.identity * float(overlap(fit.box, self.predict(self._elapsed)) > 0.4),
+            continuity=self.lifecycle.rating.identity if is_expected else 0.0,
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
         centre_share, size_share = self._confidence.network_shares(match)
@@ -241,9 +221,7 @@ class DenseTarget(Target):
         was_relocated = chosen.candidate.views is not self._nearby.views
         is_fresh_start = was_relocated or lifecycle.stage is Stage.LOST
         lifecycle.advance(chosen.rating, was_relocated)
-        self._review_age += 1
-        if is_fresh_start:
-            self._review, self._review_age = Review(), _REVIEW_FRAMES
+        self._templates.count_frame(is_fresh_start)
 
         box = chosen.box
         if identity > LIKELY:
@@ -262,7 +240,7 @@ class DenseTarget(Target):
             self._motion.update(self.grid.box, self._elapsed)
 
     def _choose(self, frame: Frame) -> Hypothesis:
-        """Return the best hypothesis nearby, unless the search found a likely one that is better."""
+        """Return the best hypothesis nearby, unless the search found a better, likely one."""
         if len(self.hypotheses) > 1 or not self._is_routine(self.hypotheses[0]):
             # Comparing with the surroundings is too slow to do on every frame.
             self._surroundings.follow_look_alikes(frame.image)
@@ -313,43 +291,21 @@ class DenseTarget(Target):
         self._model.learn({**candidate.views, **centred}, self.grid.box, self._is_trusted)
 
     def review_requests(self) -> list[FitRequest]:
-        """Every few frames the first template alone judges the box, as it cannot have drifted.
-
-        If it did not like the last box, it is shown one of another size too. Reviews avoid the
-        frames on which the learners learn, to keep frames even.
-        """
-        is_due = self._review_age >= _REVIEW_FRAMES and not self.wants_to_learn
-        if not (is_due and self.lifecycle.rating.identity > LIKELY):
-            return []
-        boxes, first = [self.grid.box], self._first_template
-        if self._review.presence < _FAMILIAR:
-            boxes.append(next(self._other_sizes)(self.grid.box, self._first_aspect))
-        return [FitRequest(box, first, first) for box in boxes]
+        """Reviews avoid the frames on which the learners learn, to keep frames even."""
+        is_free = self.lifecycle.rating.identity > LIKELY and not self.wants_to_learn
+        return self._templates.review_requests(self.grid.box) if is_free else []
 
     def take_review(self, frame: Frame, fits: Sequence[Fit]) -> Box | None:
-        fit, other = fits[0], fits[-1]
-        if (
-            other.presence > max(fit.presence, 0) + _CLEARLY_BETTER
-            and other.overlap > fit.overlap
-            and self._shares_place_with(other.box)
-        ):
-            # The box had shrunk onto a part of the target, or had spread over its neighbour.
-            fit, self._recent_template = other, self._first_template
+        fit, other = fits[0], self._templates.better_size(self.grid.box, fits)
+        if other and self._neighbours.allow(other.box) and self._chosen.behind < _PARTLY_BEHIND:
+            fit = other
+            self._templates.forget_recent()
             self._move_to(within_limits(centred_in(frame.size, fit.box), *frame.size))
-        box, self._review_age = self.grid.box, 0
-        self._review = Review(fit.presence, float(overlap(fit.box, box)))
-        if self._is_trusted and not self._chosen.is_covered:
-            return box.towards(fit.box, _REVIEW_PULL, _REVIEW_PULL)
-        return None
-
-    def _shares_place_with(self, box: Box) -> bool:
-        """Whether one box holds the other's centre, with no other target or occluder there."""
-        own = self.grid.box
-        is_here = box.contains(*own.centre) or own.contains(*box.centre)
-        return is_here and self._neighbours.allow(box) and not self._chosen.behind > _PARTLY_BEHIND
+        box = self._templates.take_review(self.grid.box, fit)
+        return box if self._is_trusted and not self._chosen.is_covered else None
 
     def take_template(self, template: np.ndarray) -> None:
-        self._recent_template = template
+        self._templates.recent = template
 
     @property
     def _is_trusted(self) -> bool:
@@ -357,8 +313,7 @@ class DenseTarget(Target):
         return (
             self.lifecycle.stage is Stage.STEADY
             and self._chosen.rating.identity > self._settings.confidence.trusted
-            and self._review.presence > 0
-            and self._review.agreement > _SETTLED
+            and self._templates.review.has_passed
         )
 
     @staticmethod
@@ -368,11 +323,14 @@ class DenseTarget(Target):
     # Changes from outside the loop
 
     def recognises(self, frame: Frame, box: Box) -> bool:
+        def is_there(other: Box) -> bool:
+            return bool(overlap(other, box) > SAME_OBJECT)
+
         [views] = self._extractors.describe(frame.image, [self.grid.at(box)])
-        candidate = self._model.locate(views, lambda each: overlap(each, box) > SAME_OBJECT)()
-        [fit] = self._network.fit(frame.image, [self._request(box)])
+        candidate = self._model.locate(views, is_there)()
+        [fit] = self._network.fit(frame.image, [self._templates.request(box)])
         found = self._with_distinctness(frame, self._hypothesis(frame, candidate, fit))
-        return found.rating.identity > LIKELY and overlap(found.box, box) > SAME_OBJECT
+        return found.rating.identity > LIKELY and is_there(found.box)
 
     def lose(self) -> None:
         self.lifecycle.lose()
@@ -395,7 +353,7 @@ class DenseTarget(Target):
             [views] = self._extractors.describe(pixels, [self.grid.at(box)])
             self._model.learn(views, box, is_trusted=True)
         pixels, box = saved.photos[-1]
-        [self._recent_template] = self._network.templates(pixels, [box])
+        [self._templates.recent] = self._network.templates(pixels, [box])
         pixels, box = saved.surroundings
         self._surroundings = self._surroundings_in(pixels, coarse_grid(box))
         self._surroundings.move_to(saved.box)

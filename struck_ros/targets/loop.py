@@ -122,7 +122,9 @@ class TrackingLoop:
             # What is each candidate's outline now? A target in doubt asks a second time.
             with self.stopwatch("fit"):
                 while asking := {each: own for each in targets if (own := each.fit_requests())}:
-                    fits = _in_one_batch(partial(self._network.fit, frame.image), [*asking.values()])
+                    fits = _in_one_batch(
+                        partial(self._network.fit, frame.image), [*asking.values()]
+                    )
                     for target, own_fits in zip(asking, fits, strict=True):
                         target.take_fits(frame, own_fits)
 

@@ -148,16 +148,18 @@ class MultiTracker:
         """
         return match_detections(self._records, detections, stamp)
 
-    def add_detected(self, frame: Frame, start: Start, later: Iterable[Frame] = ()) -> str:
-        """Do as `add` does, but restart a target only if it recognises itself in the box.
+    def add_detected(
+        self, frame: Frame, box: Box, id: str = "", class_id: str = "", later: Iterable[Frame] = ()
+    ) -> str:
+        """Do as `add` does, but restart a target only if the box looks like it.
 
         Otherwise a detection of whatever covers a target would take its id.
         """
-        if record := self._records.get(start.id):
-            box = trackable_part(start.box, *frame.size)
-            if not self._loop.recognises(record.target, as_frame(frame), box):
-                return start.id
-        return self.add(frame, start.box, start.id, start.class_id, later)
+        frame, record = as_frame(frame), self._records.get(id)
+        box = trackable_part(as_box(box), *frame.size)
+        if record and not self._loop.recognises(record.target, frame, box):
+            return id
+        return self.add(frame, box, id, class_id, later)
 
     def boxes_at(self, stamp: float) -> dict[str, Box]:
         """Return the boxes of the targets that were in view in the frame with this stamp."""

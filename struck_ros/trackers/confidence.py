@@ -90,7 +90,7 @@ class ConfidenceSettings:
     """Above this, the motion model follows a doubtful candidate."""
     tracking: float = 0.8
     """Above this, a target is `TRACKING` and learns. Lowering it lets occluders be learnt."""
-    trusted: float = 0.95
+    trusted: float = 0.9
     """Above this, a view may enter the gallery."""
     doubtful_frames: int = 4
     """This many frames in a row without the target make it lost."""

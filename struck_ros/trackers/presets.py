@@ -55,5 +55,7 @@ def preset(name: str, backbone: str = "", weights: str = "") -> TrackerSettings 
     if not (backbone or weights):
         return settings
     convnet = ConvNet(backbone or ConvNet.backbone, weights)
-    cues = (replace(c, features=convnet) if isinstance(c, HeatSettings) else c for c in settings.cues)
+    cues = (
+        replace(c, features=convnet) if isinstance(c, HeatSettings) else c for c in settings.cues
+    )
     return replace(settings, cues=tuple(cues))

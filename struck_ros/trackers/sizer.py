@@ -21,7 +21,7 @@ class Sizer:
         self.learn(view, view.grid.box)
 
     def resized(self, view: View, box: Box) -> Box:
-        factor = self._filter.best_factor(self._ladder.describe(view, box), True)
+        factor = self._filter.best_factor(self._ladder.describe(view, box))
         return box.scaled(factor, factor)
 
     def learn(self, view: View, box: Box) -> None:

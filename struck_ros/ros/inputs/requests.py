@@ -57,6 +57,8 @@ class AddRequest(NamedTuple):
     """What its answer is called: `add`, or `pick`, which starts no second target on one object."""
     image: ReceivedImage | None = None
     """The box's frame, for a request that may have outlasted the history."""
+    is_detected: bool = False
+    """Whether a detector gave the box, which then restarts only a target that it looks like."""
 
     def frames(
         self,
