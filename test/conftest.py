@@ -36,10 +36,7 @@ def pytest_runtest_setup(item):
             pytest.skip(f"needs {', '.join(missing)}")
 
 
-CONVNETS = [pytest.param(name, marks=pytest.mark.needs("timm")) for name in ("hybrid", "fusion")]
-
-
-@pytest.fixture(params=["struck", *CONVNETS])
+@pytest.fixture(params=["struck", "hybrid", "fusion"])
 def tracker_name(request):
     return request.param
 

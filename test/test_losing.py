@@ -96,7 +96,7 @@ def test_a_lost_target_does_not_take_over_one_that_is_followed(tracker_name):
         assert estimates["here"].state is State.TRACKING
 
 
-def test_a_box_hangs_over_the_edge_while_the_target_leaves():
+def test_a_box_stays_on_a_target_that_is_leaving_the_frame():
     wide = np.hstack([BACKGROUND, BACKGROUND])
     tracker = settled("struck", HOME.moved(260, 0))
     estimates = [
@@ -104,7 +104,8 @@ def test_a_box_hangs_over_the_edge_while_the_target_leaves():
         for step in range(45)
     ]
     assert estimates[14].confidence > 0.5
-    assert estimates[14].box.x + estimates[14].box.width > 652
+    inside = (each.clipped(640, 480) for each in (estimates[14].box, HOME.moved(260 + 42, 0)))
+    assert overlap(*inside) > 0.8
     assert estimates[-1].lost
 
 

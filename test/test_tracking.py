@@ -251,17 +251,17 @@ def test_after_a_jump_in_time_the_target_must_be_recognised_again():
     assert tracker.update(IMAGES[2], 0.5).state is State.TRACKING
 
 
-def test_without_torch_struck_works_and_hybrid_says_what_to_install():
+def test_without_torch_our_trackers_work_and_another_backbone_says_what_to_install():
     program = """
 import sys
 sys.modules["torch"] = sys.modules["timm"] = None
 from struck_ros import MultiTracker
-MultiTracker("struck").warm_up()
-print("struck ran")
-MultiTracker("hybrid")
+MultiTracker("fusion").warm_up()
+print("fusion ran")
+MultiTracker("hybrid", backbone="resnet18")
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert result.stdout == "struck ran\n"
+    assert result.stdout == "fusion ran\n"
     assert "pip install torch torchvision timm" in result.stderr.splitlines()[-1]
 
 
@@ -275,12 +275,13 @@ MultiTracker("hybrid")
     ],
 )
 def test_a_feature_type_is_told_which_rule_it_breaks(monkeypatch, spoil, rule):
-    describe, scene = HogColourExtractor.describe, Scene()
+    describe, scene = HogColourExtractor.describe_later, Scene()
 
     def spoilt(*arguments):
-        return [each._replace(features=spoil(each.features)) for each in describe(*arguments)]
+        views = describe(*arguments)()
+        return lambda: [each._replace(features=spoil(each.features)) for each in views]
 
-    monkeypatch.setattr(HogColourExtractor, "describe", spoilt)
+    monkeypatch.setattr(HogColourExtractor, "describe_later", spoilt)
     with pytest.raises(ValueError, match=rule):
         create_tracker().init(scene.image(0), scene.box(0))
 

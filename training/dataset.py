@@ -42,9 +42,9 @@ class Dataset:
 
         def entry(picture: Picture) -> list[object]:
             pixels = stored(".webp", picture.pixels, cv2.IMWRITE_WEBP_QUALITY, _QUALITY)
-            has_mask = picture.mask is not None
-            mask = has_mask and stored(".png", picture.mask, cv2.IMWRITE_PNG_BILEVEL, 1)
-            return [pixels, picture.box, mask]
+            if picture.mask is None:
+                return [pixels, picture.box, None]
+            return [pixels, picture.box, stored(".png", picture.mask, cv2.IMWRITE_PNG_BILEVEL, 1)]
 
         index = {
             kind: {name: list(map(entry, pictures)) for name, pictures in groups.items()}

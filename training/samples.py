@@ -203,7 +203,9 @@ class Sampler:
             index = rng.integers(len(rows) // 10 + 1 if self._chance(0.4) else len(rows))
             centre = np.array([2 * columns[index], 2 * rows[index]])
         aspect = math.exp(rng.normal(0, 0.2))
-        picture = picture._replace(box=Box.around(*centre, size * aspect, size / aspect))
+        picture = picture._replace(
+            box=Box.around(centre[0], centre[1], size * aspect, size / aspect)
+        )
         view = _View(picture, _outline(picture.box, 2), self._pose(np.eye(2), 0), is_part=True)
         return self._posed(view, self._choice([0.2, 0.5, 0.9]))
 
@@ -275,14 +277,14 @@ class Sampler:
         source = view.pose.backward(points) * _size(picture.box) + picture.box.centre - 0.5
         # The mesh is a cell larger on each side, because resizing does not extrapolate.
         fine = cv2.resize(source.astype(np.float32), (side + 2 * _MESH,) * 2)
-        places = np.ascontiguousarray(fine[_MESH:-_MESH, _MESH:-_MESH])
+        across, down = cv2.split(fine[_MESH:-_MESH, _MESH:-_MESH])
         border = cv2.BORDER_REFLECT if self._chance(0.5) else cv2.BORDER_REPLICATE
-        pixels = cv2.remap(picture.pixels, places, None, cv2.INTER_LINEAR, borderMode=border)
+        pixels = cv2.remap(picture.pixels, across, down, cv2.INTER_LINEAR, borderMode=border)
         edges = np.concatenate([(-0.5 - error[:2]) / growth, (0.5 - error[:2]) / growth])
         if picture.mask is None:
             return pixels, None, edges
-        mask = cv2.remap(picture.mask, places, None, cv2.INTER_LINEAR) * np.float32(1 / 255)
-        mask = cv2.GaussianBlur(mask, (3, 3), 0.6)
+        warped = cv2.remap(picture.mask, across, down, cv2.INTER_LINEAR) * np.float32(1 / 255)
+        mask = cv2.GaussianBlur(warped, (3, 3), 0.6)
         behind = pixels.copy()
         if view.is_cut_out:
             steps = scene.zoom * np.sqrt(size / size[::-1]) * growth
@@ -378,7 +380,7 @@ class Sampler:
         return self._rng.random() < probability
 
     def _choice(self, items: Sequence[Any] | np.ndarray) -> Any:
-        return items[self._rng.integers(len(items))]
+        return items[int(self._rng.integers(len(items)))]
 
 
 class _Scene(NamedTuple):

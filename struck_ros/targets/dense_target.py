@@ -38,6 +38,7 @@ _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
 _BEHIND_PENALTY = 8.0  # log odds
+_BLANK = 1e-3  # A peak below this means that the region has nothing in it to tell boxes apart.
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
 
@@ -58,7 +59,11 @@ class Hypothesis(NamedTuple):
 
     @property
     def is_covered(self) -> bool:
-        return self.behind > _PARTLY_BEHIND or chance(self.fit.visibility) < _UNCOVERED
+        return _is_covered(self.fit, self.behind)
+
+
+def _is_covered(fit: Fit, behind: float) -> bool:
+    return behind > _PARTLY_BEHIND or chance(fit.visibility) < _UNCOVERED
 
 
 class DenseTarget(Target):
@@ -195,13 +200,16 @@ class DenseTarget(Target):
             continuity=self.lifecycle.rating.identity if is_expected else 0.0,
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
+        if candidate.peak < _BLANK:
+            return Hypothesis(candidate, fit, match, candidate.box, behind, Rating())
         centre_share, size_share = self._confidence.network_shares(match)
-        box = candidate.box.towards(fit.box, centre_share, size_share * (behind < _PARTLY_BEHIND))
-        box = centred_in(frame.size, box)
+        if _is_covered(fit, behind) or self._neighbours.touch(fit.box):
+            size_share = 0.0  # The outline may be partly another object's.
+        box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
 
     def _rate(self, match: Match, box: Box, behind: float) -> Rating:
-        if not self._neighbours.allow(box):
+        if match.peak < _BLANK or not self._neighbours.allow(box):
             return Rating()
         return self._confidence.rate(match, _BEHIND_PENALTY * (behind > _BEHIND))
 
@@ -297,7 +305,7 @@ class DenseTarget(Target):
 
     def take_review(self, frame: Frame, fits: Sequence[Fit]) -> Box | None:
         fit, other = fits[0], self._templates.better_size(self.grid.box, fits)
-        if other and self._neighbours.allow(other.box) and self._chosen.behind < _PARTLY_BEHIND:
+        if other and not self._neighbours.touch(other.box) and self._chosen.behind < _PARTLY_BEHIND:
             fit = other
             self._templates.forget_recent()
             self._move_to(within_limits(centred_in(frame.size, fit.box), *frame.size))

@@ -11,6 +11,7 @@ from struck_ros.grid import Grid
 
 SAME_OBJECT = 0.3  # Two boxes that overlap by more than this are taken to show one object.
 
+_TOUCHING = 0.05  # Boxes that overlap by more than this may show parts of each other's objects.
 _VELOCITY_RATE = 0.5  # The weight of the newest frame in the smoothed velocity.
 _COASTING = 0.9  # The share of the velocity that is left after a frame with no plausible box.
 
@@ -67,6 +68,9 @@ class Neighbours(NamedTuple):
     boxes: Sequence[Box] = ()
     own: Box | None = None
     """This target's own predicted box, or None while the target is in doubt."""
+
+    def touch(self, box: Box) -> bool:
+        return bool(self.boxes) and bool(overlap(self.boxes, box).max() > _TOUCHING)
 
     def allow(self, box: Box) -> bool:
         """When two targets want the same box, it goes to the one whose prediction is closer."""
