@@ -37,6 +37,7 @@ LINES = sorted(
 ONLY_PARSED = {
     "^struck label ": "needs a window",
     " --cluster ": "needs a cluster",
+    "^struck bench-crossings ": "needs two sequences",
     "^struck bench$": "takes minutes",
     "^struck bench-node$": "takes minutes",
 }
@@ -44,7 +45,7 @@ OTHER_PROGRAMS_OPTIONS = {"--use-sim-time", "--nthreads"}  # ros2 bag record, da
 
 
 def needs(line):
-    marks = [pytest.mark.needs("timm")] if re.search("hybrid|fusion", line) else []
+    marks = [pytest.mark.needs("timm")] if re.search("hybrid-vgg16|fcnt|backbone", line) else []
     if "csrt" in line and not hasattr(cv2, "TrackerCSRT"):
         marks.append(pytest.mark.skip("needs OpenCV's contrib"))
     return marks
