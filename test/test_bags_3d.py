@@ -12,10 +12,11 @@ from test_localizing import OPTICAL, link
 
 from struck_ros import MultiTracker
 from struck_ros.simulation.rendering import true_box
-from struck_ros.simulation.robot import CAMERA_PLACE, Capture, Robot, sweep
+from struck_ros.simulation.robot import CAMERA_PLACE, CAMERA_RATE, Capture, Robot, sweep
 from struck_ros.simulation.world import World
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import CAMERA_INFO, TRANSFORMS, create
+from struck_ros.sources.readers.messages import nanoseconds
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -68,6 +69,27 @@ def test_a_standing_figure_stands_still_in_the_fixed_frame_only(turning, ranging
     fixed = positions(*turning, *ranging, "--fixed-frame", "odom")
     assert np.linalg.norm(fixed - (1.9, 0, WORLD.target.height / 2), axis=1).max() < 0.25
     assert np.ptp(positions(*turning, *ranging)[:, 0]) > 1
+
+
+@pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")
+def test_the_node_gives_the_same_positions(turning, tmp_path):
+    from geometry_msgs.msg import PoseStamped
+    from node_client import connected
+    from test_replay import NAMESPACE, replay
+
+    offline = positions(*turning, "--depth", "/depth", "--fixed-frame", "odom")
+    bag, _, topic, _, box = turning
+    with connected(tmp_path) as client:
+        client.listen(PoseStamped, f"{NAMESPACE}/tracker/target_pose")
+        replay(bag, given={"box": box, "fixed_frame": "odom"}, rate=0, topic=topic, depth="/depth")
+        client.until(lambda: len(client.heard["target_pose"]) > 10)
+    # The node cannot wait for this bag's late depth and TF, so its states are predictions.
+    for pose in client.heard["target_pose"]:
+        row, at = (
+            round((nanoseconds(pose.header.stamp) - EPOCH) / 1e9 * CAMERA_RATE),
+            pose.pose.position,
+        )
+        assert math.dist((at.x, at.y, at.z), offline[row]) < 0.1
 
 
 def test_what_keeps_a_bag_from_giving_positions_is_named(turning, caplog):

@@ -54,15 +54,15 @@ def start(module, **parameters):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
-def replay(bag, transport="raw", **parameters):
-    """The player starts first, so it must wait for the node."""
+def replay(bag, transport="raw", given=None, **parameters):
+    """The player starts first, so it must wait for the node, which is `given` its parameters."""
     with start(
         "playback.player", bag=bag, record="live", image_transport=transport, **parameters
     ) as player:
         try:
             assert "Waiting for tracker" in player.stderr.readline()
             options = {"use_sim_time": "true", "camera_timeout": 1000, "image_transport": transport}
-            with start("ros.node", box=SMALL_BOX, **options) as node:
+            with start("ros.node", **{"box": SMALL_BOX} | options | (given or {})) as node:
                 try:
                     assert player.wait(PATIENCE) == 0, player.stderr.read()
                 finally:

@@ -58,6 +58,8 @@ class TrackPublisher:
         self._warn("frames", f"Skipped a frame: {self.last_failure}")
 
     def report(self, result: Result, outcomes: Sequence[RequestOutcome] = ()) -> None:
+        if not (outcomes or self._status.get_subscription_count()):
+            return
         statuses = [target_status(each, each.id == self._selection.id) for each in result.tracks]
         for action, id, refusal, _ in outcomes:
             level = ERROR if refusal else OK
