@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 from test_spatial import SIZE, info
 
-from struck_ros import Box, MultiTracker, State
+from struck_ros import Box, Estimate, State
 from struck_ros.sources.bags import composing
 from struck_ros.sources.bags.message_types import create
 from struck_ros.spatial.camera import OPTICAL_TO_BODY, CameraRig
@@ -120,14 +120,7 @@ def test_another_frame_id_is_refused_only_if_tf_puts_it_elsewhere():
 
 
 def track(box, serial=0):
-    targets = MultiTracker()
-    targets.add(np.random.default_rng(0).integers(0, 255, (48, 48), np.uint8), (8, 8, 24, 24))
-    return Track(
-        "1",
-        targets.estimates["1"]._replace(box=box, confidence=1, state=State.TRACKING),
-        "",
-        serial,
-    )
+    return Track("1", Estimate(box, 1.0, State.TRACKING), "", serial)
 
 
 @pytest.mark.parametrize("tilt", [0, 20])
