@@ -38,7 +38,6 @@ _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
 _BEHIND_PENALTY = 8.0  # log odds
-_BLANK = 1e-3  # A peak below this means that the region has nothing in it to tell boxes apart.
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
 
@@ -59,11 +58,12 @@ class Hypothesis(NamedTuple):
 
     @property
     def is_covered(self) -> bool:
-        return _is_covered(self.fit, self.behind)
+        return _is_covered(self.candidate, self.fit, self.behind)
 
 
-def _is_covered(fit: Fit, behind: float) -> bool:
-    return behind > _PARTLY_BEHIND or chance(fit.visibility) < _UNCOVERED
+def _is_covered(candidate: Candidate, fit: Fit, behind: float) -> bool:
+    is_seen_behind = behind > _PARTLY_BEHIND or chance(fit.visibility) < _UNCOVERED
+    return is_seen_behind or candidate.comparison.may_be_covered
 
 
 class DenseTarget(Target):
@@ -83,6 +83,7 @@ class DenseTarget(Target):
         self.grid = settings.grid(box)
         [views] = extractors.describe(frame.image, [self.grid])
         self._model = DenseModel(settings, views, extractors, rng)
+        self._clear_size = box.width, box.height
         self._motion = MotionModel(self.grid, settings.momentum)
         self._surroundings = self._surroundings_in(frame.image, coarse_grid(box))
         self._occlusion = OcclusionCheck()
@@ -118,7 +119,7 @@ class DenseTarget(Target):
     def search(self, frame: Frame, neighbours: Neighbours) -> int:
         if self._search is None:
             photos = self._model.gallery.photos
-            self._search = GlobalSearch(self._surroundings, photos, self._motion.box)
+            self._search = GlobalSearch(self._surroundings, photos, Box(0, 0, *self._clear_size))
         self._proposal, cost = self._search.propose(frame.image, neighbours.boxes)
         return cost
 
@@ -137,7 +138,7 @@ class DenseTarget(Target):
             if self.lifecycle.state is State.TRACKING:
                 candidates[0] = self._model.resized(candidates[0])
             self._nearby, self._neighbours, self._proposal = candidates[0], neighbours, None
-            self._occlusion.advance(self._elapsed)
+            self._occlusion.advance(self._elapsed, self._chosen.behind > _PARTLY_BEHIND)
             self._unfitted, self.hypotheses = [(each, each.box) for each in candidates], []
             if self._can_keep_fit():
                 kept = self._chosen.fit._replace(box=self._nearby.box)
@@ -200,16 +201,16 @@ class DenseTarget(Target):
             continuity=self.lifecycle.rating.identity if is_expected else 0.0,
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
-        if candidate.peak < _BLANK:
+        if seen.is_blank:
             return Hypothesis(candidate, fit, match, candidate.box, behind, Rating())
         centre_share, size_share = self._confidence.network_shares(match)
-        if _is_covered(fit, behind) or self._neighbours.touch(fit.box):
+        if _is_covered(candidate, fit, behind) or self._neighbours.touch(fit.box):
             size_share = 0.0  # The outline may be partly another object's.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
 
     def _rate(self, match: Match, box: Box, behind: float) -> Rating:
-        if match.peak < _BLANK or not self._neighbours.allow(box):
+        if not self._neighbours.allow(box):
             return Rating()
         return self._confidence.rate(match, _BEHIND_PENALTY * (behind > _BEHIND))
 
@@ -235,13 +236,18 @@ class DenseTarget(Target):
         if identity > LIKELY:
             self._search = None
         else:
-            box = Box.around(*box.centre, *self.grid.box[2:])  # A doubtful box keeps its size.
+            # A doubtful box keeps its size. A lost one goes back to that of the last clear sight.
+            size = self._clear_size if lifecycle.stage is Stage.LOST else self.grid.box[2:]
+            box = Box.around(*box.centre, *size)
         self.grid = self.grid.at(within_limits(box, *frame.size))
-        if lifecycle.state is State.TRACKING and not chosen.is_covered:
-            self._confirm(frame)
+        if lifecycle.state is State.TRACKING:
+            self._model.confirm(chosen.candidate)
+            if not chosen.is_covered:
+                self._confirm(frame)
 
         if identity <= settings.plausible:
-            self._motion.coast(frame.size, self._elapsed)  # The best candidate may be anything.
+            # The best candidate may be anything, so only its size is taken.
+            self._motion.coast(frame.size, self._elapsed, self.grid.box[2:])
         elif is_fresh_start:
             self._motion.reset(self.grid.box)
         else:
@@ -263,6 +269,8 @@ class DenseTarget(Target):
         )
 
     def _with_distinctness(self, frame: Frame, hypothesis: Hypothesis) -> Hypothesis:
+        if hypothesis.candidate.comparison.is_blank:
+            return hypothesis
         distinctness = self._surroundings.distinctness(frame.image, hypothesis.box)
         match = hypothesis.match._replace(distinctness=distinctness)
         rating = self._rate(match, hypothesis.box, hypothesis.behind)
@@ -271,13 +279,13 @@ class DenseTarget(Target):
     def _confirm(self, frame: Frame) -> None:
         """Take note of a clear sight of the target, whether or not the learners learn from it."""
         candidate, box = self._chosen.candidate, self.grid.box
-        self._model.confirm(candidate)
+        self._clear_size = box.width, box.height
         self._occlusion.confirm(frame.depth, box)
         self._peaks_averaged += 1
         # This is a plain mean at first, so that the first frame's guess soon gives way.
         rate = max(_PEAK_RATE, 1 / self._peaks_averaged)
         self._usual_peak += rate * (candidate.peak - self._usual_peak)
-        if self.lifecycle.tracked_frames % 4 == 0 and self.lifecycle.stage is Stage.STEADY:
+        if self.lifecycle.tracked_frames % 4 == 0 and self._is_trusted:
             self._surroundings = self._surroundings_in(frame.image, self._surroundings.grid.at(box))
 
     # Learn
@@ -374,4 +382,5 @@ class DenseTarget(Target):
 
     def _move_to(self, box: Box) -> None:
         self.grid, self._search = self.grid.at(box), None
+        self._clear_size = box.width, box.height
         self._motion.reset(box)

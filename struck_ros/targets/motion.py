@@ -52,9 +52,9 @@ class MotionModel:
         self._velocity += _VELOCITY_RATE * (velocity - self._velocity)
         self.box = box
 
-    def coast(self, frame_size: tuple[int, int], elapsed: float) -> None:
+    def coast(self, frame_size: tuple[int, int], elapsed: float, size: tuple[float, float]) -> None:
         """Move on with no measurement, and slow down."""
-        self.box = centred_in(frame_size, self.predict(elapsed))
+        self.box = centred_in(frame_size, Box.around(*self.predict(elapsed).centre, *size))
         self._velocity *= _COASTING
 
     def reset(self, box: Box) -> None:

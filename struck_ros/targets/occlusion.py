@@ -13,6 +13,7 @@ _MIDDLE = 0.7  # of the box's width and height
 _MIN_READINGS = 0.3  # A box with a smaller share of valid samples says nothing.
 _OWN_QUANTILE = 0.25  # The target is among the nearest things in its box.
 _THICKNESS = 0.2, 0.05  # A target's own surface may be nearer by these metres and this share.
+_MEMORY = 4.0  # A range is forgotten after these seconds, since it may have been misread.
 _MAX_SPEED = 3.0  # metres a second, towards the camera
 
 
@@ -20,10 +21,15 @@ class OcclusionCheck:
     """Remembers a target's range, and finds surfaces that are nearer than it could have come."""
 
     def __init__(self) -> None:
-        self._range = self._size = self._age = 0.0
+        self._range = self._size = 0.0
+        self._age = self._free_seconds = 0.0
 
-    def advance(self, elapsed: float) -> None:
+    def advance(self, elapsed: float, is_covered: bool) -> None:
+        """An occluder that stays does not turn into the target by waiting."""
         self._age += elapsed
+        self._free_seconds += 0.0 if is_covered else elapsed
+        if self._age > _MEMORY:
+            self._range = 0.0
 
     def covered_share(self, depth: np.ndarray | None, box: Box) -> float:
         """Return the share of a box that is in front of the target, or 0 if that is unknown."""
@@ -31,14 +37,14 @@ class OcclusionCheck:
             return 0.0
         # A target that has come nearer also looks larger, and it needed time to come.
         by_size = self._range * min(self._size / _size(box), 1)
-        nearest = max(by_size, self._range - _MAX_SPEED * self._age)
+        nearest = max(by_size, self._range - _MAX_SPEED * self._free_seconds)
         return float((metres < nearest * (1 - _THICKNESS[1]) - _THICKNESS[0]).mean())
 
     def confirm(self, depth: np.ndarray | None, box: Box) -> None:
         """Take the range from a box that is surely on the target, with nothing in front."""
         if (metres := _readings(depth, box)) is not None:
             self._range = float(np.sort(metres)[int(_OWN_QUANTILE * len(metres))])
-            self._size, self._age = _size(box), 0.0
+            self._size, self._age, self._free_seconds = _size(box), 0.0, 0.0
 
 
 def _readings(depth: np.ndarray | None, box: Box) -> np.ndarray | None:

@@ -18,6 +18,8 @@ from struck_ros.geometry import Box, overlap
 
 _INTERVAL = 6  # At least this many frames pass between two reviews.
 _AGREED = 0.65  # A review passes a box if its own overlaps that one by more than this.
+_SUSPECT_DROP = 4.0  # It does not pass one whose presence is this far below the usual one.
+_USUAL_RATE = 0.15  # The weight of the newest review in the usual presence.
 _FAMILIAR = 6.0  # Below this presence in a review, the next one also tries another size.
 _CLEARLY_BETTER = 3.0  # That size is taken if its presence is higher by this much, in log odds.
 _PULL = 0.5  # A new template is cut this far from the target's box towards the review's.
@@ -37,10 +39,7 @@ class Review(NamedTuple):
     """The log odds that the target was there."""
     agreement: float = 0.7
     """The overlap of the network's box with the target's."""
-
-    @property
-    def has_passed(self) -> bool:
-        return self.presence > 0 and self.agreement > _AGREED
+    has_passed: bool = False
 
 
 class Templates:
@@ -49,6 +48,7 @@ class Templates:
     def __init__(self, first: np.ndarray, box: Box) -> None:
         self.recent = self._first = first
         self.review, self._age = Review(), 0
+        self._usual_presence: float | None = None
         self._aspect, self._other_sizes = box.width / box.height, cycle(_OTHER_SIZES)
 
     def request(self, box: Box) -> FitRequest:
@@ -82,5 +82,9 @@ class Templates:
 
     def take_review(self, box: Box, fit: Fit) -> Box:
         """Return the box from which a new template should be cut, if the view is trusted."""
-        self.review, self._age = Review(fit.presence, float(overlap(fit.box, box))), 0
+        agreement = float(overlap(fit.box, box))
+        usual = fit.presence if self._usual_presence is None else self._usual_presence
+        has_passed = agreement > _AGREED and fit.presence > max(usual - _SUSPECT_DROP, 0)
+        self._usual_presence = usual + _USUAL_RATE * (fit.presence - usual)
+        self.review, self._age = Review(fit.presence, agreement, has_passed), 0
         return box.towards(fit.box, _PULL, _PULL)

@@ -23,6 +23,7 @@ _COVERED_RATE = 0.02  # The same while it seems half covered, in case it has rea
 _LOPSIDED = 0.3  # It seems half covered if the cosines of its two halves differ by more than this.
 _COLOUR_RATE = 0.05  # The weight of the newest trusted view in the target's usual colours.
 _COLOUR_BINS = [0, 1, 2], None, [6, 15, 15], [0, 256] * 3  # Grey is in the middle of a bin.
+_BLANK = 0.01  # A descriptor's squared length is near 1 unless there is nothing to describe.
 _NOVEL = 0.75  # A view is kept if its cosine with every photo is below this.
 
 
@@ -46,6 +47,11 @@ class Comparison(NamedTuple):
     """How alike its colours are to the target's first or usual ones, from 0 to 1."""
     may_be_covered: bool
     """Whether one half is much less like the target than the other."""
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the candidate is as plain as all around it, as in a black frame."""
+        return float(np.vdot(self.descriptor, self.descriptor)) < _BLANK
 
 
 class Gallery:
