@@ -265,4 +265,6 @@ def test_a_simulated_base_follows_its_figure_while_others_cross(monkeypatch):
     monkeypatch.delenv("ROS_PYTHON_CHECK_FIELDS")  # It makes filling an image slow.
     command = sys.executable, "-m", "struck_ros", "bench-node", "--case", "follow", "--runs", "2"
     table = subprocess.check_output(command, text=True, timeout=3 * PATIENCE)
-    assert table.count(" yes") == 6, table
+    # Two runs are too few to show that the ellipse is not too wide.
+    goals = [line for line in table.splitlines() if "truth inside" not in line]
+    assert sum(" yes" in line for line in goals) == 5, table

@@ -42,6 +42,7 @@ _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _PATIENCE = 600.0  # seconds; a first start compiles, and may download weights
 _RESEND_AFTER = 2.0  # seconds
 _PICTURE_PATIENCE = 0.2  # seconds; the tracker caps the rate of its pictures
+_STATE_PATIENCE = 0.05  # seconds after the positions, by which a silent tracker is taken as such
 
 
 class Step(NamedTuple):
@@ -142,7 +143,7 @@ class SimulatedRobot(Node):
 
     def _state(self, header: Header, stamp: float) -> TargetState | None:
         # The tracker sends it just before the positions, but on another topic.
-        if not self._wait(partial(self._has_heard, "target_odom", header), 0.02):
+        if not self._wait(partial(self._has_heard, "target_odom", header), _STATE_PATIENCE):
             return None
         pose, twist = self._heard["target_odom"].pose, self._heard["target_odom"].twist
         position, velocity = (

@@ -28,8 +28,8 @@ _MIN_FORWARD = 0.05  # The z of a unit ray. A depth image says nothing of rays f
 _EDGE = 1.0  # pixels; a box this close to the image's edge may be cut off
 
 # Standard deviations: of what changes from frame to frame, and of what lasts.
-_CENTRE_ERROR = np.array([0.04, 0.09])  # of the box's centre, in its own widths and heights
-_SURFACE_ERROR = np.array([0.03, 0.18])  # from the surface to the middle, in its shorter side
+_CENTRE_ERROR = np.array([0.04, 0.06])  # of the box's centre, in its own widths and heights
+_SURFACE_ERROR = np.array([0.03, 0.115])  # from the surface to the middle, in its shorter side
 _DEPTH_ERROR = np.array([0.002, 0.002])  # of a stereo camera, times the square of the range
 _HEIGHT_ERROR = np.array([0.03, 0.07])  # of a range from `target_height`, as a share of it
 _MIN_ERROR = 0.003  # metres
