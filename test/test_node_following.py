@@ -254,7 +254,8 @@ def test_a_double_click_segments_one_object_which_catches_up(node):
 def test_a_click_without_the_extra_says_what_to_install(client, monkeypatch, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    client.start()
+    client.start(click_mode="pick")
+    client.until(lambda: "can pick only targets and detections" in client.log.read_text())
     client.picks = client.publisher(PointStamped, "tracker/pick")
     assert "no image yet" in pick(client, 5.0, 5.0)[1]
     client.feed(FIRST)
