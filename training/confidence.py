@@ -42,14 +42,16 @@ _CORNERS = {
 }
 _RAMPS = [(name, *ends) for name, corners in _CORNERS.items() for ends in pairwise(corners)]
 _ON, _OFF, _GOOD = 0.25, 0.1, 0.5  # overlaps with the truth
-_RIDGE = 1e-3
+_STAGED = 0.1  # An episode with staged trouble counts less, as real footage has far less of it.
+_RIDGE = 5e-4
 _SHARE_RIDGE = 6e-5
 
 
-def fit(episodes: Sequence[np.ndarray]) -> dict[str, list[float]]:
+def fit(episodes: Sequence[tuple[str, np.ndarray]]) -> dict[str, list[float]]:
     """Return each model's bias and weights. An episode counts by the root of its length."""
-    rows = np.concatenate(episodes).astype(float)
-    importance = np.concatenate([np.full(len(each), len(each) ** -0.5) for each in episodes])
+    rows = np.concatenate([each for _, each in episodes]).astype(float)
+    weights = [(_STAGED if "/" in name else 1) * len(each) ** -0.5 for name, each in episodes]
+    importance = np.repeat(weights, [len(each) for _, each in episodes])
     matches, boxes = np.split(rows, [len(Match._fields)], axis=1)
     learners, network, mixed, truth = np.split(boxes, 4, axis=1)
     ramps, overlaps = Ramps.of(_RAMPS)(matches), np.nan_to_num(overlap(mixed, truth))
@@ -112,7 +114,7 @@ def _minimised(
 @click.argument("logs", type=PATH, nargs=-1, required=True)
 def main(output: Path, logs: tuple[Path, ...]) -> None:
     """Fit the models to one tracker's LOGS, and write them to the JSON file OUTPUT."""
-    models = fit([rows for log in logs for rows in np.load(log).values() if len(rows)])
+    models = fit([each for log in logs for each in np.load(log).items() if len(each[1])])
     with whole_file(output, overwrite=True) as draft:
         draft.write_text(json.dumps({"ramps": _RAMPS, "models": models}) + "\n")
 

@@ -58,12 +58,11 @@ class Hypothesis(NamedTuple):
 
     @property
     def is_covered(self) -> bool:
-        return _is_covered(self.candidate, self.fit, self.behind)
+        return _is_covered(self.fit, self.behind)
 
 
-def _is_covered(candidate: Candidate, fit: Fit, behind: float) -> bool:
-    is_seen_behind = behind > _PARTLY_BEHIND or chance(fit.visibility) < _UNCOVERED
-    return is_seen_behind or candidate.comparison.may_be_covered
+def _is_covered(fit: Fit, behind: float) -> bool:
+    return behind > _PARTLY_BEHIND or chance(fit.visibility) < _UNCOVERED
 
 
 class DenseTarget(Target):
@@ -204,7 +203,7 @@ class DenseTarget(Target):
         if seen.is_blank:
             return Hypothesis(candidate, fit, match, candidate.box, behind, Rating())
         centre_share, size_share = self._confidence.network_shares(match)
-        if _is_covered(candidate, fit, behind) or self._neighbours.touch(fit.box):
+        if _is_covered(fit, behind) or self._neighbours.touch(fit.box):
             size_share = 0.0  # The outline may be partly another object's.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
@@ -240,10 +239,8 @@ class DenseTarget(Target):
             size = self._clear_size if lifecycle.stage is Stage.LOST else self.grid.box[2:]
             box = Box.around(*box.centre, *size)
         self.grid = self.grid.at(within_limits(box, *frame.size))
-        if lifecycle.state is State.TRACKING:
-            self._model.confirm(chosen.candidate)
-            if not chosen.is_covered:
-                self._confirm(frame)
+        if lifecycle.state is State.TRACKING and not chosen.is_covered:
+            self._confirm(frame)
 
         if identity <= settings.plausible:
             # The best candidate may be anything, so only its size is taken.
@@ -280,6 +277,7 @@ class DenseTarget(Target):
         """Take note of a clear sight of the target, whether or not the learners learn from it."""
         candidate, box = self._chosen.candidate, self.grid.box
         self._clear_size = box.width, box.height
+        self._model.confirm(candidate)
         self._occlusion.confirm(frame.depth, box)
         self._peaks_averaged += 1
         # This is a plain mean at first, so that the first frame's guess soon gives way.
@@ -297,6 +295,7 @@ class DenseTarget(Target):
             self.lifecycle.state is State.TRACKING
             and (count % 2 == 1 or count < _EARLY_FRAMES)
             and not self._chosen.is_covered
+            and not self._chosen.candidate.comparison.may_be_covered
             # Learning one picture over and over would push out the other views.
             and not self._is_unchanged(self._chosen.candidate, self._learnt_descriptor)
         )
