@@ -24,8 +24,6 @@ def variants(tracker: str) -> dict[str, TrackerSettings]:
     for cue in whole.cues[1:]:
         others = tuple(each for each in whole.cues if each is not cue)
         found[type(cue).__name__.removesuffix("Settings")] = replace(whole, cues=others)
-    if whole.weighs_by_reliability:
-        found["reliability"] = replace(whole, weighs_by_reliability=False)
     if tracker == "struck":  # The other parts are the same in all three.
         found["size filter"] = replace(whole, size_filter=None)
         found["momentum"] = replace(whole, momentum=0.0)

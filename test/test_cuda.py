@@ -41,7 +41,7 @@ TRUTH = [SCENE.box(20 + 2 * index) for index in range(3)]
 # The interpreter takes seconds a frame, so these have fewer candidates than usual.
 SMALL_HAAR = "struck-haar:search_radius=6"
 FEW_PARTICLES = "particles=24,shift_sigma=3,trees=10"
-HEAT, STRUCK, FOREST = PRESETS["fusion"].cues
+(HEAT, FOREST), STRUCK = PRESETS["hybrid"].cues, PRESETS["fusion"].cues[1]
 FEW_TREES = replace(FOREST, forest=ForestSettings(trees=2, max_splits=2, nu=1.0))
 SMALL_FUSION = replace(PRESETS["fusion"], cues=(HEAT, STRUCK, FEW_TREES), cells=36, radius=6)
 SMALL_RESNET = replace(SMALL_FUSION, cues=(replace(HEAT, features=ConvNet()), STRUCK))

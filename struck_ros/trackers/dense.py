@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +24,6 @@ from struck_ros.trackers.sizer import Sizer
 
 _PEAKS = 4  # A target chooses among this many peaks when the best ones belong to other targets.
 _RIVAL_SHARE = 0.4  # A peak with this share of the best one's score is a serious rival.
-_MARGIN_RATE = 0.3  # The weight of the newest frame in a cue's recent margin.
-_FLOOR = 0.1  # Added to the margins, so that a cue that did badly still counts and can recover.
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ class TrackerSettings:
 
     cues: tuple[CueSettings, ...]
     """The online learners whose weighted scores locate the target."""
-    weighs_by_reliability: bool = False
-    """Whether each frame scales the cues' weights by how clear their peaks are."""
     confidence: ConfidenceSettings = ConfidenceSettings()
     """How a match becomes a confidence, and the confidences at which the state changes."""
     gallery_features: HogColour = HogColour()
@@ -79,8 +75,7 @@ class Candidate(NamedTuple):
     """How far it stands above the other peaks, up to 1."""
     comparison: Comparison
     scores: np.ndarray
-    """The weighted sum of `cue_scores`."""
-    cue_scores: list[np.ndarray]
+    """The weighted sum of the cues' scores."""
     views: Views
 
 
@@ -106,9 +101,6 @@ class DenseModel:
         )
         self._prior = self.grid.nearness(settings.motion_sigma).astype(np.float32)
         self._weights = [cue.weight for cue in settings.cues]
-        self._reliability = (
-            Reliability(self._weights, self.grid) if settings.weighs_by_reliability else None
-        )
 
     def locate(self, views: Views, is_allowed: Callable[[Box], bool]) -> Later[Candidate]:
         """Find the best peak whose box is allowed, or else the best of all."""
@@ -120,11 +112,10 @@ class DenseModel:
     ) -> Candidate:
         grid = next(iter(views.values())).grid
         maps = [(each - each.mean()).astype(np.float32, copy=False) for each in maps]
-        weights = self._reliability.weights(maps) if self._reliability else self._weights
-        scores = np.add.reduce([weight * each for weight, each in zip(weights, maps, strict=True)])
+        scores = np.add.reduce([w * each for w, each in zip(self._weights, maps, strict=True)])
         places = self._peaks(scores)
         allowed = (each for each in places if is_allowed(_box_at(grid, scores, each)))
-        return self._candidate(next(allowed, places[0]), scores, maps, views)
+        return self._candidate(next(allowed, places[0]), scores, views)
 
     def runner_up(self, best: Candidate, is_allowed: Callable[[Box], bool]) -> Candidate | None:
         """Return the next best candidate in the same search region, if it is a serious rival."""
@@ -132,7 +123,7 @@ class DenseModel:
         for place in self._peaks(scores):
             is_serious = place != best.place and scores[place] > _RIVAL_SHARE * best.peak
             if is_serious and is_allowed(_box_at(grid, scores, place)):
-                return self._candidate(place, scores, best.cue_scores, best.views)
+                return self._candidate(place, scores, best.views)
         return None
 
     def _peaks(self, scores: np.ndarray) -> list[tuple[int, int]]:
@@ -140,13 +131,11 @@ class DenseModel:
         favoured = (scores + np.float32(1e-3)) * self._prior
         return peaks(favoured, self.grid.rows // 3, self.grid.columns // 3, _PEAKS)
 
-    def _candidate(
-        self, place: tuple[int, int], scores: np.ndarray, maps: list[np.ndarray], views: Views
-    ) -> Candidate:
+    def _candidate(self, place: tuple[int, int], scores: np.ndarray, views: Views) -> Candidate:
         view = views[self._gallery_features]
-        box, margin = _box_at(view.grid, scores, place), peak_margin(scores, view.grid, place)
+        box, margin = _box_at(view.grid, scores, place), _margin(scores, view.grid, place)
         comparison = self.gallery.compare(view, place)
-        return Candidate(box, place, float(scores[place]), margin, comparison, scores, maps, views)
+        return Candidate(box, place, float(scores[place]), margin, comparison, scores, views)
 
     def resized(self, candidate: Candidate) -> Candidate:
         """Return the candidate with its box at the size that the size filter finds."""
@@ -158,8 +147,6 @@ class DenseModel:
     def confirm(self, candidate: Candidate) -> None:
         """Take note that a candidate is surely the target, even if it is not learnt from."""
         self.gallery.update_recent(candidate.comparison)
-        if self._reliability:
-            self._reliability.review(candidate.cue_scores, candidate.place)
 
     def learn(self, views: Views, box: Box, is_trusted: bool) -> None:
         if self._sizer:
@@ -189,30 +176,11 @@ def _refine(scores: np.ndarray, index: int) -> float:
     return index + min(max((after - before) / (2 * bend), -0.5), 0.5) if bend > 1e-6 else index
 
 
-class Reliability:
-    """Weighs each cue by how clear its peak is now, and how clearly it lately chose right."""
-
-    def __init__(self, usual_weights: Sequence[float], grid: Grid) -> None:
-        self._usual, self._grid = np.array(usual_weights), grid
-        self._recent_margins = np.ones(len(usual_weights))
-
-    def weights(self, maps: Sequence[np.ndarray]) -> list[float]:
-        """Return the weights of score maps whose means are zero. Their sum never changes."""
-        margins = np.array([peak_margin(each, self._grid) for each in maps])
-        weights = self._usual * (self._recent_margins + _FLOOR) * (margins + _FLOOR)
-        return (weights * (self._usual.sum() / weights.sum())).tolist()
-
-    def review(self, maps: Sequence[np.ndarray], place: tuple[int, int]) -> None:
-        """Take note of how the cues rated the candidate at which the target was found."""
-        margins = np.array([peak_margin(each, self._grid, place) for each in maps])
-        self._recent_margins += _MARGIN_RATE * (margins - self._recent_margins)
-
-
-def peak_margin(scores: np.ndarray, grid: Grid, place: tuple[int, int] | None = None) -> float:
-    """Return how far a place, by default the best, stands above all other peaks, from 0 to 1."""
+def _margin(scores: np.ndarray, grid: Grid, place: tuple[int, int]) -> float:
+    """Return how far a place stands above all other peaks, from 0 to 1."""
     down, across = grid.rows // 2, grid.columns // 2
     summits = peaks(scores, down, across, 3)
-    row, column = place or summits[0]
+    row, column = place
     others = [scores[y, x] for y, x in summits if abs(y - row) > down or abs(x - column) > across]
     gap = scores[row, column] - max([0.0, *others])
     return float(max(gap, 0) / (abs(scores[summits[0]]) + 1e-6))

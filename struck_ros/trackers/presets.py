@@ -24,10 +24,9 @@ PRESETS = {
         first_peak_share=1.0,
     ),
     "fusion": TrackerSettings(
-        cues=(HeatSettings(), StruckSettings(weight=0.4), ForestCueSettings(weight=0.1)),
+        cues=(HeatSettings(), StruckSettings(weight=0.4)),
         confidence=ConfidenceSettings(models=FITTED / "fusion.json"),
         first_peak_share=1.0,
-        weighs_by_reliability=True,
     ),
 }
 
