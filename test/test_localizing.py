@@ -171,3 +171,17 @@ def test_a_target_that_is_restarted_on_another_object_takes_no_old_state_along()
         assert not localizer.state(far, stamp)
         localizer.update(stamp, localizer.measure(camera, stamp, [each], None, 1.7), np.eye(4))
     assert localizer.state(far, 1.2).position[2] == pytest.approx(4, abs=0.02)
+
+
+def test_a_doubtful_box_moves_the_velocity_little():
+    camera, speeds = rig_with().camera(SpatialOptions(), "camera", SIZE), []
+    for confidence in (1.0, 0.6):
+        localizer, still = Localizer(), track(Box(300, 100, 80, 340))
+        dragged = still._replace(
+            estimate=Estimate(Box(315, 100, 80, 340), confidence, State.TRACKING)
+        )
+        for index, each in enumerate([still] * 20 + [dragged]):
+            places = localizer.measure(camera, stamp := index / 15, [each], None, 1.7)
+            localizer.update(stamp, places, np.eye(4))
+        speeds.append(localizer.state(still, stamp).velocity[0])
+    assert 0 < speeds[1] < speeds[0] / 5

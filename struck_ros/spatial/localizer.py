@@ -33,6 +33,9 @@ _SURFACE_ERROR = np.array([0.03, 0.115])  # from the surface to the middle, in i
 _DEPTH_ERROR = np.array([0.002, 0.002])  # of a stereo camera, times the square of the range
 _HEIGHT_ERROR = np.array([0.03, 0.07])  # of a range from `target_height`, as a share of it
 _MIN_ERROR = 0.003  # metres
+# A box is dragged aside as its target is being covered, and the velocity from those frames would
+# steer the whole prediction. So the noise grows as the confidence falls below `_SURE`.
+_SURE, _DOUBT_FACTOR = 0.92, 15.0
 _CUT_OFF_FACTOR = 3.0  # on the errors of a box at the image's edge
 
 
@@ -151,6 +154,7 @@ def _placed(
     ranging = _HEIGHT_ERROR * distance if is_by_height else _DEPTH_ERROR * distance**2
     aside = np.outer(_CENTRE_ERROR, size * np.where(is_cut_off, _CUT_OFF_FACTOR, 1))
     errors = np.column_stack([aside, np.hypot(ranging, _SURFACE_ERROR * size.min())])
+    errors[0] *= 1 + _DOUBT_FACTOR * max(_SURE - track.estimate.confidence, 0)
     return TrackPosition(track, centre, np.append(size, size.min()), errors + _MIN_ERROR)
 
 
