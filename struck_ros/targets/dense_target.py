@@ -37,7 +37,8 @@ _EARLY_FRAMES = 10  # A new target learns from each of these, and then from ever
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
-_BEHIND_PENALTY = 8.0  # log odds
+_SEEN_BEFORE = -0.15  # Below this distinctness, a new place shows what was around the target.
+_PENALTY = 8.0  # log odds
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
 
@@ -201,17 +202,18 @@ class DenseTarget(Target):
         )
         behind = self._occlusion.covered_share(frame.depth, candidate.box)
         if seen.is_blank:
-            return Hypothesis(candidate, fit, match, candidate.box, behind, Rating())
+            return Hypothesis(candidate, fit, match, self.predict(self._elapsed), behind, Rating())
         centre_share, size_share = self._confidence.network_shares(match)
         if _is_covered(fit, behind) or self._neighbours.touch(fit.box):
             size_share = 0.0  # The outline may be partly another object's.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
 
-    def _rate(self, match: Match, box: Box, behind: float) -> Rating:
+    def _rate(self, match: Match, box: Box, behind: float, is_look_alike: bool = False) -> Rating:
+        """An occluder and a known look-alike are facts that a good likeness must not outvote."""
         if not self._neighbours.allow(box):
             return Rating()
-        return self._confidence.rate(match, _BEHIND_PENALTY * (behind > _BEHIND))
+        return self._confidence.rate(match, _PENALTY * (behind > _BEHIND or is_look_alike))
 
     def _is_routine(self, hypothesis: Hypothesis) -> bool:
         return (
@@ -270,7 +272,12 @@ class DenseTarget(Target):
             return hypothesis
         distinctness = self._surroundings.distinctness(frame.image, hypothesis.box)
         match = hypothesis.match._replace(distinctness=distinctness)
-        rating = self._rate(match, hypothesis.box, hypothesis.behind)
+        is_look_alike = (
+            match.continuity <= LIKELY
+            and distinctness < _SEEN_BEFORE
+            and self._surroundings.has_look_alike_in(hypothesis.box)
+        )
+        rating = self._rate(match, hypothesis.box, hypothesis.behind, is_look_alike)
         return hypothesis._replace(match=match, rating=rating)
 
     def _confirm(self, frame: Frame) -> None:

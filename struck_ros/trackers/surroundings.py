@@ -32,6 +32,9 @@ class _LookAlike:
     box: Box
     cosine: float = 1.0  # with what is in its box now
 
+    def is_in(self, box: Box) -> bool:
+        return self.cosine > _STILL_THERE and bool(overlap(self.box, box) > _SAME_THING)
+
 
 class Surroundings:
     """A small picture of the scene around a target, for telling the target from look-alikes.
@@ -85,6 +88,9 @@ class Surroundings:
             if each.cosine > _STILL_THERE:
                 each.box = coarse_map.box_at(place)
 
+    def has_look_alike_in(self, box: Box) -> bool:
+        return any(each.is_in(box) for each in self._look_alikes)
+
     def distinctness(self, frame: np.ndarray, box: Box) -> float:
         """Return how much more a box resembles the target than anything that was around it."""
         last_seen = self._last_seen
@@ -94,7 +100,7 @@ class Surroundings:
         own, other = float(cosines[last_seen.around(last_seen.place)].max()), 0.0
         cosines[last_seen.around(last_seen.place)] = 0
         for each in self._look_alikes:
-            if each.cosine > _STILL_THERE and overlap(each.box, box) > _SAME_THING:
+            if each.is_in(box):
                 other = max(other, each.cosine + _BENEFIT_OF_DOUBT)
             elif each.cosine > _STILL_THERE:
                 cosines[last_seen.around(each.place)] = 0  # It is elsewhere, so it is not this.
