@@ -36,7 +36,7 @@ _EXPECTED = 0.4  # A box that overlaps the predicted one by more than this conti
 _EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
-_PARTLY_BEHIND, _BEHIND = 0.15, 0.7  # These shares of a box are nearer than the target.
+_PARTLY_BEHIND, _BEHIND = 0.15, 0.6  # These shares of a box are nearer than the target.
 _SEEN_BEFORE = -0.15  # Below this distinctness, a new place shows what was around the target.
 _PENALTY = 8.0  # log odds
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
@@ -207,6 +207,7 @@ class DenseTarget(Target):
         if _is_covered(fit, behind) or self._neighbours.touch(fit.box):
             size_share = 0.0  # The outline may be partly another object's.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
+        behind = max(behind, self._occlusion.covered_share(frame.depth, box))
         return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
 
     def _rate(self, match: Match, box: Box, behind: float, is_look_alike: bool = False) -> Rating:
@@ -345,14 +346,17 @@ class DenseTarget(Target):
     # Changes from outside the loop
 
     def recognises(self, frame: Frame, box: Box) -> bool:
-        def is_there(other: Box) -> bool:
-            return bool(overlap(other, box) > SAME_OBJECT)
-
         [views] = self._extractors.describe(frame.image, [self.grid.at(box)])
-        candidate = self._model.locate(views, is_there)()
+        candidate = self._model.locate(views, lambda each: bool(overlap(each, box) > SAME_OBJECT))()
         [fit] = self._network.fit(frame.image, [self._templates.request(box)])
         found = self._with_distinctness(frame, self._hypothesis(frame, candidate, fit))
-        return found.rating.identity > LIKELY and is_there(found.box)
+        # A restart wipes what was learnt, so the box must be the whole target and nothing else.
+        behind = max(found.behind, self._occlusion.covered_share(frame.depth, box))
+        return (
+            found.rating.identity > self._settings.confidence.tracking
+            and bool(overlap(fit.box, box) > _SETTLED)
+            and not (_is_covered(fit, behind) or candidate.comparison.may_be_covered)
+        )
 
     def lose(self) -> None:
         self.lifecycle.lose()
