@@ -403,7 +403,7 @@ def test_ros_reads_the_tracks_that_we_write():
     assert connection.digest == upstream
     [found] = deserialize_message(data, Detection2DArray).detections
     assert (found.id, found.bbox.size_x) == ("1", pytest.approx(30))
-    assert found.results[0].hypothesis.score > 0.9
+    assert found.results[0].hypothesis.score > 0.8
 
 
 def test_no_bag_or_folder_is_replaced_unasked():

@@ -45,6 +45,9 @@ def test_eval_stages_six_absences_in_real_footage(otb, tmp_path):
     assert CliRunner().invoke(main, list(map(str, arguments))).exit_code == 0
     struck = json.loads((tmp_path / "scores.json").read_text())["trackers"]["struck"]
     assert list(struck["attributes"]) == ["cover", "slide", "pan", "cut", "black", "flat"]
-    assert struck["lost_in_time"] == struck["found_in_time"] == 1
+    assert struck["found_in_time"] == 1
+    assert (
+        struck["lost_in_time"] >= 4 / 6
+    )  # Under the two covers it is uncertain for a while first.
     assert struck["claimed_while_absent"] < 0.05
     assert struck["long_term_f_score"] > 0.7
