@@ -20,6 +20,9 @@ from struck_ros.ops.threads import spread
 if TYPE_CHECKING:
     import torch
 
+# Otherwise ONNX Runtime stores an id for the machine, and reports its use to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 NETWORK_FILE = Path(__file__).with_name("network.npz")
 
 _CPU_BATCH = 2  # The CPU's threads take crops in batches of this size, which fit in its cache.
@@ -125,8 +128,6 @@ class _OnnxStage:
     """An ONNX graph on the CPU."""
 
     def __init__(self, graph: bytes, weights: dict[str, np.ndarray]) -> None:
-        # Otherwise the runtime stores an id for the machine, and reports its use to its maker.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
