@@ -39,7 +39,7 @@ ONLY_PARSED = {
     " --cluster ": "needs a cluster",
     "^struck bench-crossings ": "needs two sequences",
     "^struck bench$": "takes minutes",
-    "^struck bench-node$": "takes minutes",
+    "^struck bench-node": "takes minutes",
 }
 OTHER_PROGRAMS_OPTIONS = {"--use-sim-time", "--nthreads"}  # ros2 bag record, dask worker
 
