@@ -113,7 +113,14 @@ def commands_in(text):
     return set(re.findall(r"\bstruck ([a-z-]+)", text)) & set(COMMANDS)
 
 
-@pytest.mark.parametrize("page", sorted(PAGES))
+def test_the_options_that_the_training_page_names_exist():
+    source = "".join(file.read_text() for file in ROOT.glob("training/*.py"))
+    named = options_in(PAGES["training.md"])
+    assert named
+    assert named <= options_in(source)
+
+
+@pytest.mark.parametrize("page", sorted(PAGES.keys() - {"training.md"}))
 def test_the_options_that_a_page_names_exist(page):
     prose = re.sub(r"(?s)```.*?```", "", PAGES[page])
     for span in re.findall(r"`([^`]+)`", prose):

@@ -57,7 +57,7 @@ def test_frames_in_and_boxes_and_pictures_out(client, tracker_name):
     diagnosis = values(client.until(lambda: client.diagnosis("running")))
     assert (diagnosis["tracker"], diagnosis["device"]) == (tracker_name, "cpu")
     loaded = Path(f"/proc/{client.tracker.pid}/maps").read_text()
-    assert ("libtorch" in loaded) == (tracker_name != "struck")
+    assert "libtorch" not in loaded
 
 
 def test_a_covered_target_leaves_the_tracks_and_shows_as_lost(client):
