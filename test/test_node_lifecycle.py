@@ -99,7 +99,8 @@ def test_a_second_node_runs_beside_the_first_with_no_home_and_no_torch(node, mon
     assert fits(node.heard["second"][-1], SMALL.box(0))
     assert fits(node.feed(SMALL.image(0)), (200, 30, 50, 50))
 
-    assert node.run("tracker_node", "-p", "tracker:=hybrid").wait(PATIENCE) == 1
+    needs_torch = "-p", "tracker:=hybrid", "-p", "backbone:=resnet18"
+    assert node.run("tracker_node", *needs_torch).wait(PATIENCE) == 1
     node.processes.pop()
     assert "pip install" in node.log.read_text()
 

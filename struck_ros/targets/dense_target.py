@@ -32,6 +32,7 @@ _SEARCH_AFTER = 2  # The whole frame is searched after this many doubtful frames
 _SUSPECT_JUMP = 0.5  # A jump of this many target sizes is checked against the surroundings.
 _ROUTINE = 0.95  # A candidate with this chance of being the target needs no second opinion.
 _SETTLED = 0.65  # If the network's box overlaps the given one by less, it has a second look.
+_CONTAINED = 0.9  # A box is within another if that fills this share of the bounds of both.
 _EXPECTED = 0.4  # A box that overlaps the predicted one by more than this continues the track.
 _EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
@@ -352,9 +353,10 @@ class DenseTarget(Target):
         found = self._with_distinctness(frame, self._hypothesis(frame, candidate, fit))
         # A restart wipes what was learnt, so the box must be the whole target and nothing else.
         behind = max(found.behind, self._occlusion.covered_share(frame.depth, box))
+        is_tighter = overlap(fit.box.joined(box), fit.box) > _CONTAINED
         return (
             found.rating.identity > self._settings.confidence.tracking
-            and bool(overlap(fit.box, box) > _SETTLED)
+            and bool(overlap(fit.box, box) > _SETTLED or is_tighter)
             and not (_is_covered(fit, behind) or candidate.comparison.may_be_covered)
         )
 
