@@ -18,6 +18,8 @@ import pytest
 import rclpy
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -162,6 +164,12 @@ class Client(Node):
         answer = self._services_called[name].call_async(kind.Request(**fields))
         self.until(answer.done)
         return answer.result()
+
+    def change_state(self, *steps):
+        """True if each of these transitions succeeded."""
+        ids = (getattr(Transition, f"TRANSITION_{step.upper()}") for step in steps)
+        changes = (self.call(ChangeState, "change_state", transition=Transition(id=i)) for i in ids)
+        return all(each.success for each in changes)
 
     def trigger(self, name):
         return self.call(Trigger, name)

@@ -6,22 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState, GetState
+from lifecycle_msgs.srv import GetState
 from node_client import PATIENCE, SMALL, boxes, fits, raw_image
 from rcl_interfaces.srv import DescribeParameters
 from vision_msgs.msg import Detection2DArray
 
 from struck_ros.options import describe
 from struck_ros.ros.options import NodeOptions
-
-
-def change(client, *steps):
-    """True if each of these transitions succeeded."""
-    ids = (getattr(Transition, f"TRANSITION_{step.upper()}") for step in steps)
-    return all(
-        client.call(ChangeState, "change_state", transition=Transition(id=id)).success for id in ids
-    )
 
 
 def state(client):
@@ -31,20 +22,20 @@ def state(client):
 def test_a_manager_takes_the_node_through_its_states(client):
     client.start(autostart=False)
     assert "waiting to be told to configure" in client.diagnosis().message
-    assert not change(client, "activate")
+    assert not client.change_state("activate")
     assert not client.set(tracker="nope")
-    assert not change(client, "configure")
+    assert not client.change_state("configure")
     assert "unknown tracker 'nope'" in client.log.read_text()
     assert state(client) == "unconfigured"
 
     assert not client.set(tracker="struck", box=str(SMALL.box(0)))
-    assert change(client, "configure", "activate")
+    assert client.change_state("configure", "activate")
     assert fits(client.feed(SMALL.image(0)), SMALL.box(0))
-    assert change(client, "deactivate")
+    assert client.change_state("deactivate")
     client.until(lambda: not client.camera.get_subscription_count())
-    assert change(client, "activate")
+    assert client.change_state("activate")
     client.until(lambda: fits(client.feed(SMALL.image(5)), SMALL.box(5)))
-    assert change(client, "deactivate", "cleanup", "configure", "activate", "active_shutdown")
+    assert client.change_state("deactivate", "cleanup", "configure", "activate", "active_shutdown")
     assert state(client) == "finalized"
 
 
@@ -64,10 +55,10 @@ def test_ctrl_c_leaves_no_shared_memory_behind(client):
 def test_a_box_is_the_same_however_it_is_written(node):
     found = []
     for box in ("46,100,48,40", "46, 100, 48, 40", [46, 100, 48, 40], [46.0, 100.0, 48.0, 40.0]):
-        assert change(node, "deactivate", "cleanup")
+        assert node.change_state("deactivate", "cleanup")
         node.until(lambda: not node.camera.get_subscription_count())
         assert not node.set(box=box)
-        assert change(node, "configure", "activate")
+        assert node.change_state("configure", "activate")
         found.append(boxes(node.feed(SMALL.image(0))))
     assert found == [{"1": (46, 100, 48, 40)}] * 4
 

@@ -7,7 +7,6 @@ import time
 import pytest
 from node_client import PATIENCE, SMALL, TINY, detection, fits, tiny_image
 from std_srvs.srv import Trigger
-from test_node_lifecycle import change
 from vision_msgs.msg import Detection2DArray
 
 from struck_ros import MultiTracker
@@ -96,7 +95,7 @@ def test_live_targets_go_on_while_others_load_and_deactivating_answers_the_calle
 
     loading = load.call_async(Trigger.Request())
     client.set(calibration="auto")
-    assert change(client, "deactivate")
+    assert client.change_state("deactivate")
     client.until(loading.done)
 
 

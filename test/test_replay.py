@@ -149,22 +149,44 @@ def depth_camera():
 @pytest.mark.parametrize(("rate", "transport"), [(0, "compressed"), (2, "raw")])
 def test_a_stretch_of_video_is_played_with_depth_calibration_and_tf(rate, transport, tmp_path):
     from node_client import connected
+    from rcl_interfaces.msg import Log
+    from rclpy.qos import DurabilityPolicy, QoSProfile
     from tf2_msgs.msg import TFMessage
     from vision_msgs.msg import Detection3DArray
 
     bag = write_bag("run", depth_camera())
     with connected(tmp_path) as client:
-        client.listen(Detection3DArray, f"{NAMESPACE}/tracker/tracks_3d")
+        client.listen(Detection3DArray, "tracker/tracks_3d")
         for topic in ("tf", "tf_static"):
-            client.listen(TFMessage, f"{NAMESPACE}/{topic}")
-        rows = replay(bag, transport, rate=rate, topic="/camera", depth="/range", start=0.1)
-        assert rows.stamps[0] == pytest.approx((EPOCH + TENTH) / 1e9, abs=1e-5)
+            client.listen(TFMessage, topic)
+        logs, latched = [], QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        client.create_subscription(Log, "/rosout", logs.append, latched)
+        arguments = ["-p", f"image_transport:={transport}"]
+        for topic in ("clock", "tf", "tf_static"):
+            arguments += ["-r", f"/{topic}:={topic}"]
+        played = f"bag:={bag}", f"rate:={rate}", "topic:=/camera", "depth:=/range", "start:=0.1"
+        settings = (word for each in (*played, "record:=live") for word in ("-p", each))
+        player = client.run("bag_player", *arguments, *settings)
+
+        # Discovery can take longer than the bag, so the node waits until both know this listener.
+        name = f"{client.get_namespace()[1:]}.bag_player"
+        client.until(lambda: any(each.name == name for each in logs))
+        client.until(lambda: client.count_publishers("tf") and client.count_publishers("tf_static"))
+        options = {"use_sim_time": True, "camera_timeout": 1000, "box": SMALL_BOX}
+        client.start(*arguments, autostart=False, **options)
+        client.processes.remove(player)  # It ends by itself.
+        try:
+            assert client.change_state("configure", "activate")
+            assert player.wait(PATIENCE) == 0, client.log.read_text()
+        finally:
+            player.kill()
+        assert recorded().stamps[0] == pytest.approx((EPOCH + TENTH) / 1e9, abs=1e-5)
 
         def shifts(topic, child):
             every = (each for message in client.heard[topic] for each in message.transforms)
             return [each.transform.translation.x for each in every if each.child_frame_id == child]
 
-        client.until(lambda: len(shifts("tf", "base")) > 25 and len(client.heard["tracks_3d"]) > 5)
+        client.until(lambda: len(shifts("tf", "base")) > 25 and client.heard["tracks_3d"])
         assert shifts("tf", "base")[:25] == list(range(25))
         assert client.until(lambda: shifts("tf_static", "mast")) == [0]
         places = [each for message in client.heard["tracks_3d"] for each in message.detections]
