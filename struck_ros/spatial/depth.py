@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from struck_ros.geometry import Box
+from struck_ros.targets.frames import in_metres
 
 _CONTEXT = 1.6  # the region that is read, in box sizes
 _SAMPLES = 96  # at most, each way
@@ -75,8 +76,7 @@ class _Relief:
         region = box.scaled(_CONTEXT, _CONTEXT).clipped(*depth.shape[::-1])
         columns, across = _samples(region.x, region.width, box.x, box.width)
         rows, down = _samples(region.y, region.height, box.y, box.height)
-        metres = depth[rows[:, None], columns] / (1000 if depth.dtype.kind in "ui" else 1)
-        metres = np.where(np.isfinite(metres) & (metres > 0), metres, np.nan)
+        metres = in_metres(depth[rows[:, None], columns])
         self._levels, self._holes = np.log(metres), np.isnan(metres)
         inside = np.outer(down, across)
         self._inside, self._around = _shares(inside), _shares(inside == 0)

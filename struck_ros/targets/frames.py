@@ -75,6 +75,12 @@ def checked_frame(image: object) -> np.ndarray:
     return np.asarray(image, None if image.dtype in _NATIVE_TYPES else np.float32)
 
 
+def in_metres(depth: np.ndarray) -> np.ndarray:
+    """Return values of a frame's depth in metres, with NaN where the sensor has no reading."""
+    metres = depth / (1000 if depth.dtype.kind in "ui" else 1)
+    return np.where(np.isfinite(metres) & (metres > 0), metres, np.nan)
+
+
 class Interval(NamedTuple):
     """The step from one frame to the next. This is the one rule for a break in the stream."""
 
@@ -122,12 +128,17 @@ class Cadence:
             return _MAX_FIRST_INTERVAL
         return max(MAX_INTERVAL, _MISSED_FRAMES * median_low(self._gaps))
 
+    @property
+    def stamp_limit(self) -> float:
+        """The longest step of the stamps that is no break. A short `timeout` does not lower it."""
+        return max(self.limit, MAX_INTERVAL)
+
     def append(self, gap: float) -> None:
         if gap >= _MIN_INTERVAL:
             self._gaps.append(gap)
 
     def interval(self, earlier: float | None, later: float | None) -> Interval:
         """Return the step between two stamps, and count it towards the camera's rate."""
-        interval = Interval.between(earlier, later, max(self.limit, MAX_INTERVAL))
+        interval = Interval.between(earlier, later, self.stamp_limit)
         self.append(interval.gap)
         return interval

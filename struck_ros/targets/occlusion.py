@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from struck_ros.geometry import Box
+from struck_ros.targets.frames import in_metres
 
 _SAMPLES = 12  # each way, over the middle of the box
 _MIDDLE = 0.7  # of the box's width and height
@@ -56,7 +57,8 @@ def _readings(depth: np.ndarray | None, box: Box) -> np.ndarray | None:
         return None
     steps = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
     values = depth[np.ix_((top + steps * height).astype(int), (left + steps * width).astype(int))]
-    valid = values[np.isfinite(values) & (values > 0)] / (1000 if depth.dtype.kind in "ui" else 1)
+    metres = in_metres(values)
+    valid = metres[~np.isnan(metres)]
     return valid if len(valid) >= _MIN_READINGS * values.size else None
 
 
