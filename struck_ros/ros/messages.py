@@ -140,7 +140,8 @@ def target_status(track: Track, is_selected: bool) -> DiagnosticStatus:
     state, confidence = estimate.state, f"{estimate.confidence:.3f}"
     level, name = _LEVELS[state], f"target {id}"
     values = {"id": id, "state": state, "confidence": confidence, "class_id": class_id}
-    return status(level, name, str(state), **values, selected=str(is_selected).lower())
+    values |= {"selected": str(is_selected).lower(), "box": str(estimate.box)}
+    return status(level, name, str(state), **values)
 
 
 def _hypothesis(target: Track) -> ObjectHypothesisWithPose:
