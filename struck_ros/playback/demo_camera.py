@@ -5,6 +5,7 @@ from itertools import count
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
+from vision_msgs.msg import Detection2DArray
 
 from struck_ros.ros.messages import image_message
 from struck_ros.ros.process import spin
@@ -18,14 +19,16 @@ class DemoCamera(Node):
         super().__init__("demo_camera")
         self._scene, self._indices = Scene(), count()
         self._images = self.create_publisher(Image, "image", 5)
-        self._waited = 0
+        self._is_answered = False
+        self.create_subscription(Detection2DArray, "tracker/tracks", self._on_tracks, 1, raw=True)
         self.create_timer(1 / self._scene.rate, self._publish)
 
+    def _on_tracks(self, _: bytes) -> None:
+        self._is_answered = True
+
     def _publish(self) -> None:
-        # The tracker's `box` fits the first frame, so the scene holds still until the tracker,
-        # which advertises its boxes when it is ready, has had a second to see that frame.
-        self._waited += self.count_publishers(self.resolve_topic_name("tracker/tracks")) > 0
-        index = next(self._indices) if self._waited > self._scene.rate else 0
+        # The tracker's `box` fits the first frame, so the scene stays on it until it is answered.
+        index = next(self._indices) if self._is_answered else 0
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id="demo_camera")
         self._images.publish(image_message(self._scene.image(index), header))
 

@@ -112,7 +112,8 @@ class Player(Node):
                 self._simulated.hold_before(upcoming.logged if upcoming else None)
             self._sensors.send_until(end)
             self._wait(lambda: self._answered == frame.stamp, _PATIENCE)
-            self._wait(lambda: not self._recording or self._reported == self._answered, _SETTLING)
+            if self._recording and self.count_publishers(self._status):
+                self._wait(lambda: self._reported == self._answered, _PATIENCE)
         self.get_logger().info(f"Played {self._sent} frames; {self._answers} were answered")
 
     def _send(self, frame: _Prepared, end: int) -> None:

@@ -82,8 +82,7 @@ class SimulatedRobot(Node):
         """Mark the world's target on the first frame, as a user would, and yield each frame."""
         inputs = self._images, self._depths, self._infos, self._transforms, self._adds
         self._wait(lambda: all(each.get_subscription_count() for each in inputs), _PATIENCE)
-        self._wait(self._reset.service_is_ready, _PATIENCE)
-        self._wait(self._reset.call_async(Trigger.Request()).done, _RESEND_AFTER)
+        self._reset_tracker()
         self._origin = max(self.get_clock().now().nanoseconds, self._last_stamp + 3 * SECOND)
         mount = _transform(self._header(0, "base_link"), _CAMERA_FRAME, CAMERA_PLACE, _OPTICAL)
         self._mounts.publish(TFMessage(transforms=[mount]))
@@ -117,6 +116,14 @@ class SimulatedRobot(Node):
                 views.publish(image_message(picture, Header(stamp=self.get_clock().now().to_msg())))
                 ahead = (self._last_stamp - self.get_clock().now().nanoseconds) / SECOND
                 self._wait(lambda: False, ahead)
+
+    def _reset_tracker(self) -> None:
+        """Ask again if need be, since DDS drops an answer to a caller that it has yet to find."""
+        self._wait(self._reset.service_is_ready, _PATIENCE)
+        for _ in range(round(_PATIENCE / _RESEND_AFTER)):
+            if self._wait(self._reset.call_async(Trigger.Request()).done, _RESEND_AFTER):
+                return
+        raise TimeoutError(f"the tracker node did not answer a reset for {_PATIENCE:.0f} s")
 
     def _start_target(self, robot: Robot, capture: Capture, header: Header) -> None:
         self._exchange(capture, header)

@@ -116,15 +116,24 @@ class NodeBenchmark:
             infos = rig.create_publisher(CameraInfo, "camera_info", 1)
             depths = rig.create_publisher(Image, "depth", 1)
             rig.create_subscription(Detection3DArray, "tracker/tracks_3d", heard.append, 1)
-            rig.rest(SETTLING)
-            infos.publish(pole.camera_info())
-            rig.rest(SETTLING)
+
+            def is_placed() -> bool:
+                return bool(heard) and heard[-1].header == rig.header
+
+            def discover() -> bool:
+                """Send the first frame again, and say whether all three topics got through."""
+                infos.publish(pole.camera_info())
+                rig.exchange(pole.POLE.rate, speed=0)
+                depths.publish(pole.depth_message(0, rig.header))
+                return rig.wait(is_placed, SETTLING)
+
+            if not rig.wait(discover):
+                raise TimeoutError("the node gave no positions")
             for index in indices:
-                heard.clear()
                 rig.exchange(pole.POLE.rate)
                 depths.publish(pole.depth_message(index, rig.header))
-                if rig.wait(lambda: heard, SETTLING) and heard[0].detections:
-                    at, truth = heard[0].detections[0].bbox.center.position, pole.position(index)
+                if rig.wait(is_placed, SETTLING) and heard[-1].detections:
+                    at, truth = heard[-1].detections[0].bbox.center.position, pole.position(index)
                     errors.append(100 * math.dist((at.x, at.y, at.z), truth) / math.hypot(*truth))
                     depth_errors.append(100 * abs(at.z / truth[2] - 1))
         case = "thin pole before a wall"
