@@ -1,4 +1,8 @@
-"""A camera and a listener for the installed tracker node, which runs in a process of its own."""
+"""A camera and a listener for the installed tracker node, which runs in a process of its own.
+
+DDS drops a message whose sender has not yet discovered its receiver, and discovery may take
+seconds. So `start`, `listen`, `publisher` and `call` return only once both sides know each other.
+"""
 
 import os
 import shutil
@@ -19,10 +23,11 @@ import rclpy
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.qos import ReliabilityPolicy
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
@@ -102,7 +107,7 @@ class Client(Node):
         super().__init__("client", namespace=f"/test_{os.getpid()}_{next(_numbers)}")
         self.header = header(0)  # of the last frame that `feed` sent
         self._services_called = {}
-        self.log, self.processes = log, []
+        self.log, self.processes, self.tracker = log, [], None
         log.touch()
         self.heard = defaultdict(list)
         self.camera = self.create_publisher(Image, "image", 10)
@@ -115,30 +120,46 @@ class Client(Node):
     def listen(self, kind, topic, name=""):
         hear = partial(self._hear, name or topic.rpartition("/")[2])
         self.create_subscription(kind, topic, hear, 200)
+        if self.tracker:
+            self.discover()
 
     def _hear(self, name, message):
         self.heard[name].append(message)
 
-    def run(self, program, *arguments):
-        command = [installed(program), "--ros-args", "-r", f"__ns:={self.get_namespace()}"]
+    def run(self, program, *arguments, patch=""):
+        """`patch` is Python to run first in the program's process. It can read the test's pipe."""
+        script = f"{patch}\nfrom struck_ros.ros.programs import {program}\n{program}()"
+        command = [sys.executable, "-c", script] if patch else [installed(program)]
+        command += ["--ros-args", "-r", f"__ns:={self.get_namespace()}", *arguments]
         with self.log.open("a") as log:
-            self.processes.append(subprocess.Popen([*command, *arguments], stdout=log, stderr=log))
+            pipe = subprocess.PIPE if patch else None
+            self.processes.append(subprocess.Popen(command, stdin=pipe, stdout=log, stderr=log))
         return self.processes[-1]
 
-    def start(self, *arguments, **parameters):
-        for name, value in parameters.items():
+    def start(self, *arguments, patch="", **parameters):
+        """Start the tracker. Unless `camera_timeout` is given, a slow test is no dead camera."""
+        for name, value in {"camera_timeout": 1000, **parameters}.items():
             arguments += ("-p", f"{name}:={value}")
-        self.tracker = self.run("tracker_node", *arguments)
+        self.tracker = self.run("tracker_node", *arguments, patch=patch)
+        self.discover()
         self.forget()
         self.until(self.diagnosis)
         if parameters.get("autostart", True):
             self.until(self._adds.get_subscription_count)
+            self.until(self._removals.get_subscription_count)
 
     def interrupt(self):
-        """Ctrl-C the tracker, and give its exit code."""
-        self.processes.remove(self.tracker)
-        self.tracker.send_signal(signal.SIGINT)
-        return self.tracker.wait(30)
+        """Ctrl-C the tracker, and give its exit code once it has left the graph."""
+        tracker, self.tracker = self.tracker, None
+        self.processes.remove(tracker)
+        tracker.send_signal(signal.SIGINT)
+        try:
+            tracker.wait(PATIENCE)
+        finally:
+            tracker.kill()
+        self.until(lambda: not any(s.service_is_ready() for s in self._services_called.values()))
+        self.until(lambda: not self._adds.get_subscription_count())
+        return tracker.returncode
 
     @contextmanager
     def frozen(self):
@@ -155,13 +176,36 @@ class Client(Node):
     def publisher(self, kind, topic, qos=10):
         publisher = self.create_publisher(kind, topic, qos)
         self.until(publisher.get_subscription_count)
+        self.discover()
         return publisher
 
-    def call(self, kind, name, node="tracker", **fields):
-        if (name := f"{node}/{name}") not in self._services_called:
-            self._services_called[name] = self.create_client(kind, name)
+    def discover(self):
+        """Wait until the tracker knows every endpoint that this client has made.
+
+        DDS announces endpoints in order, so an answer to a new one shows that it knows the others.
+        """
+        service, answers = self.create_client(GetState, "tracker/get_state"), []
+        self.until(service.service_is_ready)
+        self.repeat(
+            lambda: answers.append(service.call_async(GetState.Request())),
+            lambda: any(each.done() for each in answers),
+        )
+        self.destroy_client(service)
+
+    def flush(self):
+        """Let the tracker take in what was just sent. It serves a call after waiting messages."""
+        self.call(GetState, "get_state")
+
+    def call_later(self, kind, name, **fields):
+        """Call one of the tracker's services, and give the answer's future."""
+        if name not in self._services_called:
+            self._services_called[name] = self.create_client(kind, f"tracker/{name}")
+            self.discover()
         self.until(self._services_called[name].service_is_ready)
-        answer = self._services_called[name].call_async(kind.Request(**fields))
+        return self._services_called[name].call_async(kind.Request(**fields))
+
+    def call(self, kind, name, **fields):
+        answer = self.call_later(kind, name, **fields)
         self.until(answer.done)
         return answer.result()
 
@@ -196,21 +240,32 @@ class Client(Node):
             rclpy.spin_once(self, timeout_sec=0.01)
         return result
 
+    def repeat(self, action, condition, seconds=1.0):
+        """Act now, and again every so many seconds, until the condition holds."""
+        due = 0.0
+
+        def has_worked():
+            nonlocal due
+            if time.monotonic() >= due:
+                action()
+                due = time.monotonic() + seconds
+            return condition()
+
+        return self.until(has_worked)
+
     def tracks_for(self, stamp):
         return next((each for each in self.heard["tracks"] if each.header.stamp == stamp), None)
 
     def show(self, message, camera=None):
-        """Publish a frame until its tracks come back, and give those."""
-        sent = 0.0
-
-        def answered():
-            nonlocal sent
-            if time.monotonic() - sent > 1:
-                (camera or self.camera).publish(message)
-                sent = time.monotonic()
-            return self.tracks_for(message.header.stamp)
-
-        return self.until(answered)
+        """Publish a frame, and give its tracks. It is sent again only if it may have been lost."""
+        camera = camera or self.camera
+        is_reliable = camera.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+        self.until(camera.get_subscription_count)
+        return self.repeat(
+            partial(camera.publish, message),
+            partial(self.tracks_for, message.header.stamp),
+            PATIENCE if is_reliable else 1.0,
+        )
 
     def stamped(self, frame, after=1 / 30):
         """The pixels or the message as the next frame, so many seconds after the last."""
@@ -269,9 +324,11 @@ class Client(Node):
         """Ctrl-C each process that still runs, and give their exit codes."""
         running = [each for each in self.processes if each.poll() is None]
         for process in running:
+            if process.stdin:
+                process.stdin.close()
             process.send_signal(signal.SIGINT)
         try:
-            return [process.wait(30) for process in running]
+            return [process.wait(PATIENCE) for process in running]
         finally:
             for process in running:
                 process.kill()
@@ -303,7 +360,7 @@ def client(tmp_path):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with connected(tmp_path_factory.mktemp("node")) as client:
-        client.start(camera_timeout=1000)
+        client.start()
         yield client
 
 

@@ -34,6 +34,12 @@ def small_image(index):
     return message
 
 
+def until_reported(client, **wanted):
+    """Wait for diagnostics that have these values."""
+    client.heard["diagnostics"].clear()
+    client.until(lambda: (said := client.diagnosis()) and wanted.items() <= values(said).items())
+
+
 def test_frames_in_and_boxes_and_pictures_out(client, tracker_name):
     pictures = "support_vectors", "overlay", "score_map"
     for name in pictures:
@@ -67,7 +73,8 @@ def test_a_covered_target_leaves_the_tracks_and_shows_as_lost(client):
         dark = image(index)
         dark.data = array("B", bytes(len(dark.data)))
         assert not client.show(dark).detections
-    client.until(lambda: client.heard["status"][-1].status[0].message == "lost")
+    client.header = header(6)
+    assert client.states() == {"1": "lost"}
     assert is_on_target(client.show(image(7)), 7)
 
 
@@ -142,39 +149,49 @@ def test_follows_the_cameras_reliability_both_ways(client):
     for index, qos in enumerate([10, qos_profile_sensor_data, 10]):
         client.destroy_publisher(client.camera)
         client.camera = client.create_publisher(Image, "image", qos)
+        until_reported(client, reliability="reliable" if qos == 10 else "best_effort")
         assert is_on_target(client.show(small_image(index)), index, zoom=0.5)
-        wanted = "reliable" if qos == 10 else "best_effort"
-        client.heard["diagnostics"].clear()
-        client.until(lambda w=wanted: (s := client.diagnosis()) and values(s)["reliability"] == w)
 
 
 def test_receives_every_vga_frame_of_a_default_camera(client):
+    """Each burst fits the queues, but not the camera's shared memory, which has to send again."""
     client.start(box=BOX)
     client.show(image(0))
-    before = len(client.heard["tracks"])
-    frames = [image(index) for index in range(1, 61)]
-    pending = iter(frames)
-    client.create_timer(
-        1 / 30, lambda: (frame := next(pending, None)) and client.camera.publish(frame)
-    )
-    client.until(lambda: client.tracks_for(frames[-1].header.stamp))
-    client.heard["diagnostics"].clear()
-    assert int(values(client.until(client.diagnosis))["frames_received"]) >= before + 60
+    for first in (1, 9):
+        with client.frozen():
+            for index in range(first, first + 7):
+                client.camera.publish(image(index))
+        client.show(image(first + 7))
+    until_reported(client, frames_received="17", frames_lost_in_transport="0")
+
+
+# The tracker takes until the test closes its input.
+BUSY = """
+import sys
+from struck_ros.ros.worker import Worker
+
+def track(*arguments, usual=Worker._track):
+    print("busy", flush=True)
+    sys.stdin.read()
+    usual(*arguments)
+
+Worker._track = track
+"""
 
 
 def test_a_backlog_is_dropped_for_the_newest_frame(client):
-    client.start()
-    client.feed(tiny_image(0))
-    # So many that a frame takes far longer to track than to receive.
-    client.add(dict.fromkeys(map(str, range(30)), (50, 50, 40, 40)))
-    client.outcomes(30)
-    burst = [client.stamped(tiny_image(index)) for index in range(1, 9)]
-    with client.frozen():
-        for frame in burst:
-            client.camera.publish(frame)
-    client.until(lambda: client.tracks_for(burst[-1].header.stamp))
-    assert not all(client.tracks_for(frame.header.stamp) for frame in burst)
-    assert client.diagnosed("falling behind")
+    client.start(patch=BUSY)
+    first, *backlog = (client.stamped(tiny_image(index)) for index in range(9))
+    client.until(client.camera.get_subscription_count)
+    client.camera.publish(first)
+    client.until(lambda: "busy" in client.log.read_text())
+    for frame in backlog:
+        client.camera.publish(frame)
+    client.diagnosed("falling behind")
+    client.until(lambda: values(client.diagnosis())["frames_received"] == "9")
+    client.tracker.stdin.close()
+    client.until(lambda: client.tracks_for(backlog[-1].header.stamp))
+    assert [each.header for each in client.heard["tracks"]] == [first.header, backlog[-1].header]
 
 
 def test_compressed_images_on_a_remapped_topic(client):
@@ -194,7 +211,7 @@ def test_a_silent_camera_is_reported_and_its_targets_are_lost(client):
     assert f"no images yet on {client.get_namespace()}/image" in client.diagnosis().message
     client.show(image(0))
     assert client.diagnosed("have stopped").level == DiagnosticStatus.ERROR
-    client.until(lambda: client.heard["status"][-1].status[0].message == "lost")
+    client.until(lambda: any(s.message == "lost" for m in client.heard["status"] for s in m.status))
     assert is_on_target(client.show(image(1)), 1)
 
 
@@ -253,6 +270,7 @@ def test_generated_types_have_the_upstream_hash(client, kind, upstream):
 
 def test_the_topics_and_services_of_release_0_1_0_exist(node):
     tracker = "tracker", node.get_namespace()
+    node.until(lambda: tracker in node.get_node_names_and_namespaces())
     queries = {
         "in": node.get_subscriber_names_and_types_by_node,
         "out": node.get_publisher_names_and_types_by_node,

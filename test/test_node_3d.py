@@ -42,11 +42,11 @@ def calibrate(node, infos, info):
     """Give the box and the bearing of a frame that is sure to have met this calibration."""
     infos.publish(info)
     infos.wait_for_all_acked()
-    node.set(calibration="auto")  # The node answers this after the messages that it already has.
+    node.flush()
 
     def both():
         tracks = node.feed(FIRST)
-        node.set(calibration="auto")
+        node.flush()
         return (bearings := answer(node, "bearings")) and (boxes(tracks)["1"], bearings)
 
     return node.until(both)

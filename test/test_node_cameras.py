@@ -1,7 +1,6 @@
 """The real node, with cameras of every kind and in every kind of trouble."""
 
-import subprocess
-import sys
+import re
 import time
 from functools import partial
 
@@ -128,38 +127,38 @@ def test_a_target_that_stays_lost_is_forgotten(node):
     assert not node.feed(SMALL.image(0)).detections
 
 
-# The real node, in which the first picture's `publish` blocks, as it would on a full socket.
-# It blocks until the test closes its input, and it logs each picture.
-STALLING_NODE = """
-import select, sys
+# The overlay's `publish` blocks, as it would on a full socket, until the test closes its input.
+# On the thread that makes the boxes it only says so, so that the test fails without waiting.
+STALLING = """
+import sys, threading
 from rclpy.publisher import Publisher
-from struck_ros.ros.node import main
 
 def publish(self, message, usual=Publisher.publish):
     if self.topic_name.endswith("/overlay"):
-        print("stalled", flush=True)
-        print("released" if select.select([sys.stdin], [], [], 60)[0] else "gave up", flush=True)
+        thread = threading.current_thread()
+        holds_up_boxes = thread.name == "tracking" or thread is threading.main_thread()
+        print("held up the boxes" if holds_up_boxes else "stalled", flush=True)
+        if not holds_up_boxes:
+            sys.stdin.read()
     usual(self, message)
 
 Publisher.publish = publish
-main()
 """
 
 
-def test_a_stalled_viewer_holds_up_no_boxes_and_no_pictures_pile_up(client, tmp_path):
-    log = tmp_path / "pictures.txt"
-    command = [sys.executable, "-c", STALLING_NODE, "--ros-args", "-p", f"box:={SMALL.box(0)}"]
-    command += ["-r", f"__ns:={client.get_namespace()}", "-p", "camera_timeout:=1000"]
-    with log.open("w") as output:
-        client.processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output))
+def test_a_stalled_viewer_holds_up_no_boxes_and_no_pictures_pile_up(client):
+    def publications():
+        return re.findall("stalled|held up the boxes", client.log.read_text())
+
+    client.start(patch=STALLING, box=SMALL.box(0))
     client.listen(Image, "tracker/overlay")
-    client.until(lambda: client.feed(SMALL.image(0)) and log.read_text())
+    client.until(lambda: client.feed(SMALL.image(0)) and publications())
     for index in range(1, 30):
         assert fits(client.feed(SMALL.image(index)), SMALL.box(index))
-        assert log.read_text() == "stalled\n"
+        assert publications() == ["stalled"]
 
     stalled_until = client.header
-    client.processes[-1].stdin.close()
+    client.tracker.stdin.close()
     client.until(lambda: client.feed(SMALL.image(30)) and len(client.heard["overlay"]) > 1)
     stamps = [Time.from_msg(each.header.stamp) for each in client.heard["overlay"]]
     assert stamps[1] >= Time.from_msg(stalled_until.stamp)
@@ -220,6 +219,7 @@ def test_an_override_that_cannot_hear_a_publisher_and_two_publishers_are_named(c
 def test_targets_survive_a_paused_bag_and_a_step_of_the_clock(client):
     def tick(seconds):
         clock.publish(Clock(clock=Time(seconds=seconds).to_msg()))
+        client.flush()
 
     client.start("-r", "/clock:=clock", use_sim_time=True, camera_timeout=0.8, box=SMALL.box(0))
     clock = client.publisher(Clock, "clock")

@@ -45,6 +45,10 @@ def answer(node, topic):
     return next((m for m in node.heard[topic] if m.header.stamp == node.header.stamp), None)
 
 
+def is_after(header, other):
+    return seconds(header.stamp) > seconds(other.stamp)
+
+
 def selected(node):
     """The ids that the newest status calls selected."""
     targets = map(values, node.heard["status"][-1].status)
@@ -69,7 +73,7 @@ def shared(tmp_path_factory):
         mounts = client.create_publisher(TFMessage, "tf_static", LATCHED)
         mounts.publish(link(Header(), "base_link", "camera"))
         own_tf = "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"
-        client.start(*own_tf, camera_timeout=1000, fixed_frame="odom", target_height=HEIGHT)
+        client.start(*own_tf, fixed_frame="odom", target_height=HEIGHT)
         client.transforms = client.publisher(TFMessage, "tf")
         client.select = client.publisher(String, "tracker/select").publish
         client.picks = client.publisher(PointStamped, "tracker/pick")
@@ -88,7 +92,7 @@ def drive(node, image, heading=0.0, after=1 / 30):
     """Send the base's pose and then its frame."""
     frame = node.stamped(image, after)
     node.transforms.publish(link(node.header, "odom", "base_link", heading))
-    node.set(calibration="auto")  # The node answers this after the messages that it already has.
+    node.flush()
     return node.show(frame)
 
 
@@ -134,6 +138,7 @@ def test_the_prediction_keeps_the_box_on_its_target_through_a_sudden_turn(node):
 
 def test_missing_tf_is_named_and_late_tf_is_waited_for_while_the_boxes_go_on(node):
     node.feed(FIRST, after=1.5)
+    began = node.header
     node.follow(FIRST, BOX)
 
     def show():
@@ -142,7 +147,7 @@ def test_missing_tf_is_named_and_late_tf_is_waited_for_while_the_boxes_go_on(nod
     fault = "no state in odom: TF's link from odom to base_link is"
     node.diagnosed(fault, "tracker: 3d", meanwhile=show)
     assert node.until(lambda: answer(node, "tracks_3d")).detections
-    assert not node.heard["target_pose"]
+    assert not any(is_after(each.header, began) for each in node.heard["target_pose"])
     node.transforms.publish(link(node.header, "odom", "base_link"))
     pose = node.until(lambda: answer(node, "target_pose")).pose
     np.testing.assert_allclose(vector(pose.position), [2, LEFT, 0], atol=0.08)
@@ -188,23 +193,29 @@ def test_only_a_user_selects_and_the_selection_never_passes_on(node):
 
 
 def test_frames_have_valid_names_and_can_be_limited(node):
-    def names():
-        node.heard["tf"].clear()
+    def names(count):
+        """Those of the next two frames, once there are so many."""
+        before = node.header
         for _ in range(2):
             drive(node, FIRST)
             node.until(lambda: answer(node, "tracks_3d"))
-        frames = (each.child_frame_id for m in node.heard["tf"] for each in m.transforms)
+        node.until(lambda: len(names_since(before)) >= count)
+        return names_since(before)
+
+    def names_since(header):
+        links = (each for m in node.heard["tf"] for each in m.transforms)
+        frames = (each.child_frame_id for each in links if is_after(each.header, header))
         return {name.partition("/tracker/")[2] for name in frames} - {""}
 
     node.feed(FIRST)
     node.add({"a_b": BOX, "a/b": ELSEWHERE, "a\nb": (120, 160, 50, 50)})
     node.outcomes(3)
-    all_names = names()
+    all_names = names(3)
     assert len(all_names) == 3
     assert all(re.fullmatch(r"a_b\w*", name) for name in all_names)
     for wanted, expected in ("selected", {"a_b"}), ("none", set()), ("all", all_names):
         assert not node.set(target_frames=wanted)
-        assert names() == expected
+        assert names(len(expected)) == expected
 
 
 def test_a_click_picks_the_target_or_the_detection_under_it(node):
@@ -213,7 +224,7 @@ def test_a_click_picks_the_target_or_the_detection_under_it(node):
     detector.publish(
         Detection2DArray(header=node.header, detections=[detection(ELSEWHERE, "", "dog")])
     )
-    node.set(calibration="auto")
+    node.flush()
     node.forget()
     for _ in range(2):
         node.picks.publish(PointStamped(point=Point(x=240.0, y=50.0)))

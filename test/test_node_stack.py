@@ -55,7 +55,7 @@ def test_a_refused_removal_changes_nothing(node):
     node.add({"": BOX}, coming)
     found = [detection((220, 30, 50, 50), "", "cup")]
     detector.publish(Detection2DArray(header=coming, detections=found))
-    node.set(calibration="auto")  # The node answers this after the messages that it already has.
+    node.flush()
     node.remove("")
     node.remove("nobody")
     assert all(outcome != "done" for _, outcome in node.outcomes(2))
@@ -67,7 +67,7 @@ def test_a_request_that_is_cancelled_gets_an_answer(node):
     node.feed(FIRST)
     coming = node.stamped(FIRST).header
     node.add({"a": BOX, "b": BOX}, coming)
-    node.set(calibration="auto")
+    node.flush()
     node.remove("a")
     assert node.outcomes(2) == [("a", "removed"), ("a", "done")]
     node.trigger("reset")
@@ -75,32 +75,51 @@ def test_a_request_that_is_cancelled_gets_an_answer(node):
     assert not node.feed(FIRST).detections
 
 
+# Each stored target takes as long to learn as the next frame takes to come.
+SLOW_LOADING = """
+import time
+from struck_ros.ros.worker import Worker
+
+def let_frames_through(self, usual=Worker.let_frames_through):
+    print("learnt a target", flush=True)
+    while not (self._fresh or self._stopping):
+        time.sleep(0.01)
+    usual(self)
+
+Worker.let_frames_through = let_frames_through
+"""
+
+
 def test_live_targets_go_on_while_others_load_and_deactivating_answers_the_caller(client, tmp_path):
+    def load():
+        before = client.log.read_text().count("learnt a target")
+        loading = client.call_later(Trigger, "load_targets")
+        client.until(lambda: client.log.read_text().count("learnt a target") > before)
+        return loading
+
     stored = MultiTracker()
-    for index in range(60):
-        stored.add(TINY.image(0), (60 + index, 20, 30, 30), f"stored {index}")
+    for index in range(10):
+        stored.add(TINY.image(0), (60 + 6 * index, 20, 30, 30), f"stored {index}")
     stored.save(tmp_path / "targets")
-    client.start(max_targets=100)
+    client.start(patch=SLOW_LOADING)
     client.follow(tiny_image(0), TINY.box(0))
     assert not client.set(targets_file=str(tmp_path / "targets"))
-    load = client.create_client(Trigger, "tracker/load_targets")
-    client.until(load.service_is_ready)
 
-    client.forget()
-    loading = load.call_async(Trigger.Request())
+    loading = load()
+    assert fits(client.feed(tiny_image(0)), TINY.box(0))
+    assert client.states() == {"1": "tracking"}  # The stored ones come all at once, at the end.
     while not loading.done():
         assert fits(client.feed(tiny_image(0)), TINY.box(0))
     assert loading.result().success
-    assert sum(len(each.status) == 1 for each in client.heard["status"]) > 5
 
-    loading = load.call_async(Trigger.Request())
-    client.set(calibration="auto")
+    loading = load()
     assert client.change_state("deactivate")
     client.until(loading.done)
+    assert loading.result().message == "the node is no longer active"
 
 
 def test_a_slow_camera_is_tracked_with_no_alarm(client):
-    client.start(box=BOX)
+    client.start(box=BOX, camera_timeout=0)
     for index in range(3):
         assert fits(client.feed(SMALL.image(index), after=2.5), SMALL.box(index))
         due = time.monotonic() + 2.5 * (index < 2)
@@ -110,7 +129,7 @@ def test_a_slow_camera_is_tracked_with_no_alarm(client):
 
 
 def test_a_fast_camera_that_stops_is_noticed_with_the_default_timeout(client):
-    client.start(box=BOX)
+    client.start(box=BOX, camera_timeout=0)
     for index in range(20):
         client.feed(SMALL.image(index))
     client.diagnosed("have stopped")

@@ -103,7 +103,7 @@ def test_a_recording_scores_an_absence_as_the_offline_run_does():
     found = scores("run", "--results", "live", "--tracker", "struck")["trackers"]
     assert found["struck"]["lost_share"] > 0
     shares = "right_share", "answered_share", "wrong_share", "lost_share", "mean_confidence"
-    for key in (*shares, "lost_in_time", "claimed_while_absent", "found_in_time"):
+    for key in (*shares, "lost_in_time", "claimed_while_absent", "found_in_time", "success_auc"):
         assert found["live"][key] == pytest.approx(found["struck"][key], abs=0.001), key
 
 
@@ -172,8 +172,7 @@ def test_a_stretch_of_video_is_played_with_depth_calibration_and_tf(rate, transp
         name = f"{client.get_namespace()[1:]}.bag_player"
         client.until(lambda: any(each.name == name for each in logs))
         client.until(lambda: client.count_publishers("tf") and client.count_publishers("tf_static"))
-        options = {"use_sim_time": True, "camera_timeout": 1000, "box": SMALL_BOX}
-        client.start(*arguments, autostart=False, **options)
+        client.start(*arguments, autostart=False, use_sim_time=True, box=SMALL_BOX)
         client.processes.remove(player)  # It ends by itself.
         try:
             assert client.change_state("configure", "activate")
@@ -186,11 +185,13 @@ def test_a_stretch_of_video_is_played_with_depth_calibration_and_tf(rate, transp
             every = (each for message in client.heard[topic] for each in message.transforms)
             return [each.transform.translation.x for each in every if each.child_frame_id == child]
 
-        client.until(lambda: len(shifts("tf", "base")) > 25 and client.heard["tracks_3d"])
+        def places():
+            return [each for message in client.heard["tracks_3d"] for each in message.detections]
+
+        client.until(lambda: len(shifts("tf", "base")) > 25 and places())
         assert shifts("tf", "base")[:25] == list(range(25))
         assert client.until(lambda: shifts("tf_static", "mast")) == [0]
-        places = [each for message in client.heard["tracks_3d"] for each in message.detections]
-        ranges = [each.results[0].pose.pose.position.z for each in places]
+        ranges = [each.results[0].pose.pose.position.z for each in places()]
         assert np.median(ranges) == pytest.approx(2, abs=0.01)
 
 
