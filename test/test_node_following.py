@@ -19,6 +19,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from struck_ros import Box
+from struck_ros.playback.local_ros import OWN_TF
 from struck_ros.sources.readers.messages import seconds
 
 FIRST, BOX, ELSEWHERE = SMALL.image(0), SMALL.box(0), Box(220, 30, 50, 50)
@@ -72,8 +73,7 @@ def shared(tmp_path_factory):
         client.create_publisher(CameraInfo, "camera_info", LATCHED).publish(INFO)
         mounts = client.create_publisher(TFMessage, "tf_static", LATCHED)
         mounts.publish(link(Header(), "base_link", "camera"))
-        own_tf = "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"
-        client.start(*own_tf, fixed_frame="odom", target_height=HEIGHT)
+        client.start(*OWN_TF, fixed_frame="odom", target_height=HEIGHT)
         client.transforms = client.publisher(TFMessage, "tf")
         client.select = client.publisher(String, "tracker/select").publish
         client.picks = client.publisher(PointStamped, "tracker/pick")
@@ -273,10 +273,16 @@ def test_a_click_without_the_extra_says_what_to_install(client, monkeypatch, tmp
     assert "pip install" in pick(client, 5.0, 5.0)[1]
 
 
-def test_a_simulated_base_follows_its_figure_while_others_cross(monkeypatch):
+def test_a_simulated_base_follows_its_figure_while_others_cross(client, monkeypatch):
+    client.listen(TFMessage, "/tf")
     monkeypatch.delenv("ROS_PYTHON_CHECK_FIELDS")  # It makes filling an image slow.
     command = sys.executable, "-m", "struck_ros", "bench-node", "--case", "follow", "--runs", "2"
     table = subprocess.check_output(command, text=True, timeout=3 * PATIENCE)
     # Two runs are too few to show that the ellipse is not too wide.
     goals = [line for line in table.splitlines() if "truth inside" not in line]
     assert sum(" yes" in line for line in goals) == 5, table
+
+    # A real robot on the same machine must not get the simulated one's odometry.
+    client.create_publisher(TFMessage, "/tf", 1).publish(link(Header(), "test", "over"))
+    client.until(lambda: any(m.transforms[0].child_frame_id == "over" for m in client.heard["tf"]))
+    assert not any(m.transforms[0].child_frame_id == "base_link" for m in client.heard["tf"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -24,7 +24,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from struck_ros.drawing.canvas import side_by_side
-from struck_ros.playback.local_ros import TRACKER_NODE, child_node
+from struck_ros.playback.local_ros import OWN_TF, TRACKER_NODE, child_node
 from struck_ros.ros.messages import box_message, image_message
 from struck_ros.ros.process import spin
 from struck_ros.simulation.rendering import true_box
@@ -59,9 +59,9 @@ class SimulatedRobot(Node):
     """
 
     def __init__(
-        self, namespace: str | None = None, is_tracker_alive: Callable[[], bool] = lambda: True
+        self, arguments: Sequence[str] = (), is_tracker_alive: Callable[[], bool] = lambda: True
     ) -> None:
-        super().__init__("simulated_robot", namespace=namespace)
+        super().__init__("simulated_robot", cli_args=["--ros-args", *arguments])
         self._is_tracker_alive = is_tracker_alive
         self._images = self.create_publisher(Image, "image", 5)
         self._depths = self.create_publisher(Image, "depth", 5)
@@ -197,7 +197,8 @@ def with_tracker(namespace: str, options: Mapping[str, Any]) -> Iterator[Simulat
     """Give a robot whose tracker is the real node, in another process."""
     parameters = {**options, "fixed_frame": "odom", "picture_rate": 1000.0, "camera_timeout": 600.0}
     with child_node(TRACKER_NODE, namespace, parameters, "error") as tracker:
-        robot = SimulatedRobot(namespace, lambda: tracker.poll() is None)
+        arguments = *OWN_TF, "-r", f"__ns:={namespace}"
+        robot = SimulatedRobot(arguments, lambda: tracker.poll() is None)
         try:
             yield robot
         finally:
