@@ -1,10 +1,6 @@
 """`struck track` with targets that are dragged, loaded and saved."""
 
 import csv
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import cv2
@@ -19,6 +15,7 @@ from samples import (  # noqa: F401
     struck,
     write_images,
 )
+from screen import needs_screen, on_a_screen
 
 from struck_ros.cli.selecting import Selector
 from struck_ros.cli.window import KeyFrame
@@ -81,22 +78,12 @@ def test_each_drag_selects_a_target():
     assert selector.chosen == [(200, 100, 20, 40), (0, 0, 20, 20)]
 
 
-@pytest.mark.skipif(not all(map(shutil.which, ("Xvfb", "xdotool"))), reason="needs Xvfb, xdotool")
+@needs_screen
 def test_select_in_a_real_window():
     write_images(Path("frames"), IMAGES[:10])
     left, top, width, height = (2 * SMALL_TRUTH[0]).round().astype(int)
-    steps = "search --sync --onlyvisible --name struck.track windowfocus --sync sleep 1"
-    steps += f" mousemove --window %1 {left} {top} mousedown 1"
-    steps += f" mousemove --window %1 {left + width} {top + height} mouseup 1"
-    server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
-    with subprocess.Popen(server, stdout=subprocess.PIPE) as screen:
-        try:
-            display = os.environ | {"DISPLAY": f":{int(screen.stdout.readline())}"}
-            command = sys.executable, "-m", "struck_ros", "track", "frames", "--select"
-            track = subprocess.Popen(command, env=display, stdout=subprocess.PIPE, text=True)
-            for action in steps, "key space":
-                subprocess.run(["xdotool", *action.split()], env=display, check=True, timeout=120)
-            table = track.communicate(timeout=120)[0]
-        finally:
-            screen.terminate()
+    with on_a_screen("track", "frames", "--select") as screen:
+        screen.drag(left, top, left + width, top + height)
+        screen.press("space")
+        table = screen.output()
     assert overlap(boxes_in(csv.DictReader(table.splitlines())), SMALL_TRUTH[:10]).min() > 0.8

@@ -1,10 +1,5 @@
 """Ground truth in each layout, stamped labels, and `struck label`."""
 
-import os
-import shutil
-import subprocess
-import sys
-from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 
@@ -27,6 +22,7 @@ from samples import (  # noqa: F401
     write_images,
     write_small_sequence,
 )
+from screen import needs_screen, on_a_screen
 
 from struck_ros.cli.labelling import Labeller
 from struck_ros.cli.window import KeyFrame
@@ -386,28 +382,15 @@ def test_label_with_no_display_says_so(monkeypatch):
     assert "no display" in struck("label", write_bag("run", camera()), exit_code=1)
 
 
-@pytest.mark.skipif(not all(map(shutil.which, ("Xvfb", "xdotool"))), reason="needs Xvfb, xdotool")
+@needs_screen
 def test_label_in_a_real_window():
     write_bag("run", camera())
     Path("run.labels.csv").write_text("stamp,id,x,y,width,height\n1700000000.5,cup,1,2,30,40\n")
     assert "--add" in struck("label", "run", exit_code=1)
-    with ExitStack() as running:
-
-        def start(*command, **options):
-            process = running.enter_context(subprocess.Popen(command, **options))
-            running.callback(process.terminate)
-            return process
-
-        screen = start("Xvfb", "-displayfd", "1", "-nolisten", "tcp", stdout=subprocess.PIPE)
-        display = os.environ | {"DISPLAY": f":{int(screen.stdout.readline())}"}
-        arguments = "label", "run", "--frames", "3", "--start", "1", "--add"
-        label = start(sys.executable, "-m", "struck_ros", *arguments, env=display)
-        steps = "search --sync --onlyvisible --name struck.label windowfocus --sync sleep 1"
-        steps += " mousemove --window %1 100 60 mousedown 1 mousemove --window %1 160 140 mouseup 1"
-        subprocess.run(["xdotool", *steps.split()], env=display, check=True, timeout=120)
-        keys = ["xdotool", "key", "--delay", "500", "space", "a", "q"]
-        subprocess.run(keys, env=display, check=True)
-        assert label.wait(120) == 0
+    with on_a_screen("label", "run", "--frames", "3", "--start", "1", "--add") as screen:
+        screen.drag(100, 60, 160, 140)
+        screen.press("space", "a", "q")
+        screen.output()
     cup, drawn = read("run").values()
     assert np.flatnonzero(cup.labelled).tolist() == [5]
     assert np.flatnonzero(drawn.labelled).tolist() == [10, 20]
