@@ -9,8 +9,8 @@ from struck_ros.ros.transport import keep_to_this_machine
 # Before any ROS import, and inherited by the nodes that tests start.
 keep_to_this_machine(os.environ)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
-if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # Tests that run at once share no ROS graph.
-    os.environ["ROS_DOMAIN_ID"] = str(70 + int(worker.removeprefix("gw")))
+# Each of pytest-xdist's processes has a ROS graph of its own, apart from a developer's robot.
+os.environ["ROS_DOMAIN_ID"] = str(70 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 
 # Kernels run on the CPU, in Triton's interpreter, unless `scripts/gpu` has turned that off.
 os.environ.setdefault("TRITON_INTERPRET", "1")

@@ -55,7 +55,13 @@ def test_a_rotated_box_is_taken_by_its_upright_bounds(node):
 def test_twenty_targets_start_at_once_and_the_first_is_still_followed(node):
     node.follow(tiny_image(0), TINY.box(0))
     node.add({f"new {index}": (70 + 2 * index, 20, 30, 30) for index in range(20)})
-    node.until(lambda: fits(node.feed(tiny_image(0)), TINY.box(0)) and len(node.states()) == 21)
+
+    def have_started():
+        assert fits(node.feed(tiny_image(0)), TINY.box(0))
+        return len(node.states()) == 21
+
+    node.until(have_started)
+    assert {outcome for _, outcome in node.outcomes(21)} == {"done"}
 
 
 def test_a_waiting_frame_is_tracked_between_any_two_starts():

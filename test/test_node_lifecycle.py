@@ -1,5 +1,6 @@
 """Starting, managing and setting up the real node."""
 
+import os
 import re
 import subprocess
 import sys
@@ -40,16 +41,13 @@ def test_a_manager_takes_the_node_through_its_states(client):
 
 
 def test_ctrl_c_leaves_no_shared_memory_behind(client):
-    def segments(process):
-        maps = Path(f"/proc/{process}/maps").read_text()
-        return set(map(Path, re.findall(r"(?m)/dev/shm/fast[a-z]+_[0-9a-f]+$", maps)))
-
-    ours = segments("self")
     client.start()
-    if not (nodes := segments(client.tracker.pid) - ours):
+    # A process maps its peers' segments too, but it holds a lock only on its own.
+    opened = " ".join(map(os.path.realpath, Path(f"/proc/{client.tracker.pid}/fd").iterdir()))
+    if not (segments := re.findall(r"(/dev/shm/fast[a-z]+_[0-9a-f]+)_el\b", opened)):
         pytest.skip("this middleware uses no Fast DDS shared memory")
     assert client.interrupt() == 0
-    assert not any(map(Path.exists, nodes))
+    assert not any(map(os.path.exists, segments))
 
 
 def test_a_box_is_the_same_however_it_is_written(node):

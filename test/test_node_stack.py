@@ -5,6 +5,7 @@ import sys
 import time
 
 import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
 from node_client import PATIENCE, SMALL, TINY, detection, fits, tiny_image
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
@@ -132,7 +133,7 @@ def test_a_fast_camera_that_stops_is_noticed_with_the_default_timeout(client):
     client.start(box=BOX, camera_timeout=0)
     for index in range(20):
         client.feed(SMALL.image(index))
-    client.diagnosed("have stopped")
+    assert client.diagnosed("have stopped").level == DiagnosticStatus.ERROR
 
 
 def test_ctrl_c_ends_the_first_starts_compilation(client, monkeypatch, tmp_path):

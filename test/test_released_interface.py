@@ -5,7 +5,6 @@
 
 import re
 import shlex
-from operator import attrgetter
 
 import pytest
 from samples import RELEASED
@@ -25,13 +24,16 @@ def test_the_python_examples_print_a_box(lines, capsys):
 
 
 def test_the_python_names_in_the_prose_exist():
-    attrgetter("clear", "warm_up", "insights", "placement", "save", "load")(
-        struck_ros.MultiTracker()
-    )
-    attrgetter("fit", "partial_fit", "predict_proba", "predict")(
-        struck_ros.ForestClassifier(trees=100, oblique=True)
-    )
-    attrgetter("Box", "State", "Tracker", "Estimate.lost")(struck_ros)
+    for owner, names in (
+        (struck_ros.MultiTracker(), "clear warm_up insights placement save load"),
+        (
+            struck_ros.ForestClassifier(trees=100, oblique=True),
+            "fit partial_fit predict_proba predict",
+        ),
+        (struck_ros, "Box State Tracker"),
+        (struck_ros.Estimate, "lost"),
+    ):
+        assert [name for name in names.split() if not hasattr(owner, name)] == []
 
 
 def test_the_commands_take_their_options():
