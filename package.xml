@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>struck_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Mark any object in a camera image and follow it, learning its look as it goes.</description>
   <maintainer email="maintainers@struck-ros.example">struck_ros maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -26,18 +26,17 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
-  <!-- From pip: av, mcap, onnxruntime, rosbags, threadpoolctl and zstandard; for a GPU or another
-       backbone, torch and timm; for segmenting, torch and transformers. See docs/install.md. -->
+  <!-- scripts/install takes the other libraries in setup.py from pip. See docs/install.md. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-joblib</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-natsort</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

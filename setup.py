@@ -1,6 +1,14 @@
+import sys
 from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
+
+# setuptools makes each program start the Python that is named here, which would be colcon's own.
+# After scripts/install it is the one that has our libraries, so a plain `colcon build` will do.
+ENVIRONMENT = Path("setup.py").resolve().with_name(".venv-ros")
+if {"install", "develop"} & set(sys.argv) and (ENVIRONMENT / "ready").exists():
+    sys.executable = str(ENVIRONMENT / "bin" / "python")
 
 # Third-party builds of ROS 2 Kilted, for the demo and the tests on a machine that has no ROS.
 ROS_WHEELS = [
@@ -30,7 +38,7 @@ ROS_WHEELS = [
 
 setup(
     name="struck_ros",
-    version="0.1.0",
+    version="0.2.0",
     description="Mark any object in a camera image and follow it, learning its look as it goes.",
     license="Apache-2.0",
     packages=find_packages(include=["struck_ros", "struck_ros.*"]),
@@ -54,7 +62,7 @@ setup(
         "matplotlib",
         "mcap>=1.2",
         "natsort",
-        "numba!=0.58.0",
+        "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, but does not import.
         "numpy",
         "onnxruntime>=1.12",
         "opencv-contrib-python",
