@@ -14,6 +14,9 @@ from samples import in_an_empty_folder, scores, struck, write_images  # noqa: F4
 from struck_ros.geometry import Box, overlap
 from struck_ros.segmentation import Segmenter, fill_labels
 from struck_ros.segmentation.filling import steps_to_fill
+from struck_ros.simulation.rendering import true_box
+from struck_ros.simulation.robot import Capture, Robot
+from struck_ros.simulation.world import World
 from struck_ros.sources.readers.opening import open_source
 from struck_ros.sources.scene import Scene
 
@@ -159,6 +162,18 @@ def test_a_click_gives_the_box_of_the_object_under_it():
         segmenter.box_at(image, 640, 5)
     with pytest.raises(ValueError, match="does not hold SAM"):
         Segmenter("absent")
+
+
+@needs_sam
+def test_a_click_on_a_shirt_gives_more_than_the_shirt():
+    segmenter, fits = Segmenter(), []
+    for seed in range(3):
+        robot = Robot(World(seed), seed, (640, 360))
+        capture = next(each for each in robot.readings(1) if isinstance(each, Capture))
+        truth = true_box(robot.world.target, capture.time, capture.view)
+        chest = truth.centre[0], truth.y + truth.height / 3
+        fits.append(overlap(segmenter.box_at(capture.image, *chest), truth))
+    assert np.mean(fits) > 0.5, fits  # The shirt alone overlaps the figure by a third.
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):

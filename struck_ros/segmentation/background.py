@@ -63,7 +63,7 @@ _segmenter = cache(Segmenter)
 
 
 def _load(weights: str) -> None:
-    _segmenter(weights)
+    _ = _segmenter(weights).click_model
 
 
 def _box_at(image: np.ndarray, x: float, y: float, weights: str) -> Box:

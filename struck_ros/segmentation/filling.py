@@ -186,14 +186,14 @@ def _merged(numbers: list[int], forward: _Pass, backward: _Pass) -> Iterator[Fil
     ahead = forward.boxes(backward.key_box)[:-1]
     back = backward.boxes(forward.key_box)[-2::-1]
     # A pass that ends on the other key frame's box has most likely kept the target all the way.
-    lead = forward.arrives_at(backward.key_box) - backward.arrives_at(forward.key_box)
+    advantage = forward.arrives_at(backward.key_box) - backward.arrives_at(forward.key_box)
     for place, (number, one, other) in enumerate(zip(numbers, ahead, back, strict=True), 1):
         share = place / (len(numbers) + 1)  # The backward pass's, which grows near its key frame.
         if one and other and _agree(one, other):
             mean = (1 - share) * np.array(one) + share * np.array(other)
             yield FilledLabel(number, Box(*mean.tolist()), False)
         else:
-            chosen = one if lead > 0 or (lead == 0 and share <= 0.5) else other
+            chosen = one if advantage > 0 or (advantage == 0 and share <= 0.5) else other
             yield FilledLabel(number, chosen, bool(one or other))
 
 

@@ -1,7 +1,7 @@
 """Segment an object from a box or a point, and follow its mask through frames, with SAM 2.1.
 
-The model was trained on 1,024 px images, which take a CPU many seconds each. Here it sees a 224 px
-crop around the object, which takes a fraction of a second.
+The model was trained on 1,024 px images, which take a CPU many seconds each. Here it sees a small
+crop around the object: 224 px to follow a box, and 448 px to find the object under a click.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,22 +25,23 @@ from struck_ros.targets.frames import checked_frame
 MODEL = "facebook/sam2.1-hiera-tiny"
 
 _PIXELS = 224  # The crop's side. It fills the model's attention windows, so none is padded.
+_CLICK_PIXELS = 2 * _PIXELS  # With fewer, a click gives a part of the object and not the whole.
 _CONTEXT = 3.0  # The crop's side, in the object's sizes.
 _MIN_CONTEXT = 1.6  # The crop's side is at least this many times the object's longer side.
 _MIN_SIDE = 48.0  # Pixels of the frame. A smaller crop would be mostly blur.
 _WIDENING = 1.25  # The crop grows by this factor on each frame in which the object is not seen.
 _MAX_WIDENING = 3.0
 _SPECK = 0.05  # A piece of a mask is dropped if it is below this share of the largest piece.
+_MIN_RATING = 0.05  # A mask that the model rates lower than this is often the background.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
 _POINT, _TOP_LEFT, _BOTTOM_RIGHT = 1, 2, 3  # The model's labels for the points of a prompt.
 
 
 class Mask(NamedTuple):
-    """An object's outline in one frame."""
+    """Where an object's mask lies in one frame."""
 
     box: Box  # The upright bounds, in the frame's pixels.
-    pixels: np.ndarray  # A square array that is True on the object.
-    region: Box  # The part of the frame that `pixels` covers.
+    is_cut: bool  # Whether it reaches the edge of the crop that the model saw.
 
 
 class Segmenter:
@@ -52,36 +54,33 @@ class Segmenter:
     def __init__(self, weights: str | Path = "") -> None:
         """Raises ImportError, with what to install, if the `segment` extra is missing."""
         _require_libraries()
-        folder = Path(weights).expanduser() if weights else _downloaded()
-        self._model = _load(folder)
-        self.identity = file_versions([folder / "model.safetensors", Path(__file__)])
+        self._folder = Path(weights).expanduser() if weights else _downloaded()
+        self._model = _load(self._folder, _PIXELS)
+        self.identity = file_versions([self._folder / "model.safetensors", Path(__file__)])
         """Text that changes when the weights or this code do, for keeping results."""
 
     def box_at(self, image: np.ndarray, x: float, y: float) -> Box:
         """The box of the object under a click. Raises ValueError if there is none to track."""
-        mask = self.segment_point(image, x, y)
+        height, width = (image := checked_frame(image)).shape[:2]
+        if not (0 <= x < width and 0 <= y < height):
+            raise ValueError(f"point {x:g},{y:g} is outside the {width}x{height} image")
+        near = Box.around(x, y, *[min(width, height) / 2] * 2)
+        mask = _Session(self.click_model).prompt(image, near, {_POINT: (x, y)})
+        if mask is None or mask.is_cut:  # The object may be larger than the crop.
+            whole = Box.around(width / 2, height / 2, *[max(width, height)] * 2)
+            mask = _Session(self.click_model).prompt(image, whole, {_POINT: (x, y)})
         if mask is None:
             raise ValueError(f"no object was found at {x:g},{y:g}; click on its middle")
         if fault := shape_fault(mask.box):
             raise ValueError(f"the object at {x:g},{y:g} {fault}")
         return mask.box
 
-    def segment_box(self, image: np.ndarray, box: Box) -> Mask | None:
-        """The object that fills a box, or None if the model sees none."""
-        return self.follow(image, box).first_mask
-
-    def segment_point(self, image: np.ndarray, x: float, y: float) -> Mask | None:
-        """The object under a point, or None if the model sees none."""
-        height, width = (image := checked_frame(image)).shape[:2]
-        if not (0 <= x < width and 0 <= y < height):
-            raise ValueError(f"point {x:g},{y:g} is outside the {width}x{height} image")
-        near = Box.around(x, y, *[min(width, height) / 2] * 2)
-        mask = _Session(self._model).prompt(image, near, {_POINT: (x, y)})
-        if mask and not (mask.pixels[[0, -1]].any() or mask.pixels[:, [0, -1]].any()):
-            return mask
-        # The object is larger than the crop, so look at the whole frame.
-        whole = Box.around(width / 2, height / 2, *[max(width, height)] * 2)
-        return _Session(self._model).prompt(image, whole, {_POINT: (x, y)})
+    @cached_property
+    def click_model(self) -> Any:
+        """The model as `box_at` runs it. It is loaded on first use."""
+        model = _load(self._folder, _CLICK_PIXELS)
+        model.mask_decoder.register_forward_hook(_rate_by_area)
+        return model
 
     def follow(self, image: np.ndarray, box: Box) -> MaskTracker:
         """Start to follow the object that fills a box."""
@@ -123,7 +122,7 @@ class _Session:
     def __init__(self, model: Any) -> None:
         from transformers import Sam2VideoInferenceSession
 
-        self._model, self._count = model, 0
+        self._model, self._side, self._count = model, model.config.image_size, 0
         self._state: Any = Sam2VideoInferenceSession(dtype=model.dtype)
         self._object = self._state.obj_id_to_idx(0)
 
@@ -132,7 +131,7 @@ class _Session:
     ) -> Mask | None:
         import torch
 
-        places = (np.array([*points.values()]) - region[:2]) * _PIXELS / region.width
+        places = (np.array([*points.values()]) - region[:2]) * self._side / region.width
         inputs = {
             "point_coords": torch.tensor(places, dtype=self._model.dtype)[None, None],
             "point_labels": torch.tensor([[[*points]]], dtype=torch.int32),
@@ -156,12 +155,24 @@ class _Session:
     def _run(self, image: np.ndarray, region: Box) -> Mask | None:
         import torch
 
-        rgb = (crop(image, region, (_PIXELS, _PIXELS))[..., ::-1] - _MEAN) / _DEVIATION
+        rgb = (crop(image, region, (self._side, self._side))[..., ::-1] - _MEAN) / _DEVIATION
         pixels = torch.from_numpy(rgb).permute(2, 0, 1)
         output = self._model(self._state, frame_idx=self._count, frame=pixels)
         self._state.processed_frames.clear()
         self._state.cache.clear_all()
-        return _mask_of(output.pred_masks[0, 0].float().numpy(), region, image.shape[1::-1])
+        logits = cv2.resize(output.pred_masks[0, 0].float().numpy(), (self._side, self._side))
+        return _mask_of(logits > 0, region, image.shape[1::-1])
+
+
+def _rate_by_area(decoder: Any, inputs: Any, outputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Make the model take the largest of the three masks that it offers for a point.
+
+    They are an object, a part of it and a part of that. The model is surest of the small ones, so
+    by its own rating a click on a person would give the shirt.
+    """
+    masks, ratings, *others = outputs
+    areas = (masks > 0).float().mean((-2, -1))
+    return masks, ratings.where(ratings < _MIN_RATING, 1 + areas), *others
 
 
 def _crop_side(box: Box) -> float:
@@ -169,18 +180,18 @@ def _crop_side(box: Box) -> float:
     return max(usual, _MIN_CONTEXT * max(box.width, box.height), _MIN_SIDE)
 
 
-def _mask_of(logits: np.ndarray, region: Box, frame_size: tuple[int, ...]) -> Mask | None:
-    """Turn the model's coarse output for a crop into a mask without specks."""
-    inside = cv2.resize(logits, (_PIXELS, _PIXELS)) > 0
+def _mask_of(inside: np.ndarray, region: Box, frame_size: tuple[int, ...]) -> Mask | None:
+    """Drop the specks from the model's mask of a crop, and place what is left in the frame."""
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
     areas = statistics[1:, cv2.CC_STAT_AREA]
     if not len(areas):
         return None
     pixels = np.append(False, areas >= _SPECK * areas.max())[pieces.astype(np.intp)]
-    scale = region.width / _PIXELS
+    scale = region.width / len(pixels)
     bounds = Box(*cv2.boundingRect(pixels.view(np.uint8))).stretched(scale, scale)
     box = bounds.moved(region.x, region.y).clipped(*frame_size)
-    return Mask(box, pixels, region) if min(box.width, box.height) >= 1 else None
+    is_cut = bool(pixels[[0, -1]].any() or pixels[:, [0, -1]].any())
+    return Mask(box, is_cut) if min(box.width, box.height) >= 1 else None
 
 
 def _require_libraries() -> None:
@@ -189,12 +200,13 @@ def _require_libraries() -> None:
         from transformers import Sam2VideoModel  # noqa: F401
     except ImportError as error:
         raise ImportError(
-            "segmenting needs the `segment` extra. Run: pip install torch torchvision "
-            "'transformers>=5'"
+            "segmenting needs the `segment` extra. In a ROS workspace, run this package's "
+            "`scripts/install segment`. Elsewhere: pip install torch torchvision 'transformers>=5'"
         ) from error
 
 
-def _load(folder: Path) -> Any:
+def _load(folder: Path, side: int) -> Any:
+    """The model, set up for square crops with this many pixels to a side."""
     from transformers import Sam2VideoConfig, Sam2VideoModel
     from transformers.utils import logging
 
@@ -202,9 +214,9 @@ def _load(folder: Path) -> Any:
     logging.set_verbosity_error()  # It warns of old names in the published configuration.
     try:
         config: Any = Sam2VideoConfig.from_json_file(folder / "config.json")
-        config.image_size = config.prompt_encoder_config.image_size = _PIXELS
-        config.vision_config.backbone_feature_sizes = [[_PIXELS // step] * 2 for step in (4, 8, 16)]
-        config.memory_attention_rope_feat_sizes = [_PIXELS // 16] * 2
+        config.image_size = config.prompt_encoder_config.image_size = side
+        config.vision_config.backbone_feature_sizes = [[side // step] * 2 for step in (4, 8, 16)]
+        config.memory_attention_rope_feat_sizes = [side // 16] * 2
         loaded: Any = Sam2VideoModel.from_pretrained(
             folder, config=config, output_loading_info=True
         )
