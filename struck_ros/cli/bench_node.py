@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from struck_ros.cli.common import print_table, tracker_options
+from struck_ros.cli.common import import_with_ros, node_parameters, print_table, tracker_options
 
 _CASES = "vga", "1080p", "overload", "3d", "follow", "soak"
 
@@ -47,13 +47,9 @@ def bench_node(
     cases: tuple[str, ...], seconds: float, soak_minutes: float, runs: int, **options: Any
 ) -> None:
     """Measure the ROS node's latency, drops, memory, 3D and following from outside, over DDS."""
-    try:
-        from struck_ros.benchmarks.node.cases import measure
-    except ImportError as error:
-        raise ImportError(f"measuring the node needs ROS 2 ({error}); source it") from error
-    if threads := click.get_current_context().meta["threads"]:
-        options["threads"] = threads
-    for figures in measure(list(dict.fromkeys(cases)), options, seconds, soak_minutes, runs):
+    measure = import_with_ros("struck_ros.benchmarks.node.cases", "measuring the node").measure
+    chosen = list(dict.fromkeys(cases))
+    for figures in measure(chosen, node_parameters(options), seconds, soak_minutes, runs):
         rows = []
         for _, name, value, at_most in figures:
             goal = f"{at_most:.3g}", "yes" if value <= at_most else "NO"

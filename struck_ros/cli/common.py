@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import click
@@ -90,6 +92,27 @@ def trackers_option(default: tuple[str, ...]) -> Callable[[Command], Command]:
         help="A folder or file with the ONNX weights of nano or vit; may be given several times.",
     )
     return lambda command: names(weights(command))
+
+
+def given_threads() -> int | None:
+    """The running command's --threads."""
+    threads: int | None = click.get_current_context().meta["threads"]
+    return threads
+
+
+def node_parameters(options: dict[str, Any]) -> dict[str, Any]:
+    """The running command's tracker options and its --threads, for a node that it starts."""
+    return options | ({"threads": threads} if (threads := given_threads()) else {})
+
+
+def import_with_ros(module: str, needed_by: str) -> ModuleType:
+    """Import a module that needs ROS, or say how to get ROS."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"{needed_by} needs ROS 2 ({error}); source it, or use the .venv of scripts/demo"
+        ) from error
 
 
 def with_progress(items: Iterable[Item], label: str, total: int | None) -> Iterable[Item]:

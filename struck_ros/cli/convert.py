@@ -1,4 +1,4 @@
-"""struck convert"""
+"""`struck convert`: write any source, with its labels, as a bag."""
 
 from __future__ import annotations
 

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import chain, count, starmap
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import click
 import numpy as np
 
-from struck_ros.cli.common import PATH, overwrite_option, tracker_options, with_progress
+from struck_ros.cli.common import (
+    PATH,
+    import_with_ros,
+    node_parameters,
+    overwrite_option,
+    tracker_options,
+    with_progress,
+)
 from struck_ros.cli.outputs import video_file
 from struck_ros.cli.track import follow
 from struck_ros.drawing.canvas import side_by_side
@@ -20,6 +25,8 @@ from struck_ros.drawing.overlay import draw_overlay
 from struck_ros.drawing.support_vectors import draw_support_vectors
 from struck_ros.sources.scene import Scene
 from struck_ros.targets.multi_tracker import MultiTracker
+
+_RECORDER = "struck_ros.playback.demo_recorder"
 
 
 @click.command()
@@ -40,14 +47,14 @@ def demo(video: Path | None, node: bool, has_robot: bool, overwrite: bool, **opt
     scene = Scene()
     rate, length = scene.rate, scene.length
     if has_robot:
-        recorder = _recorder("--follow")
+        recorder = import_with_ros(_RECORDER, "--follow")
         rate, length = recorder.FOLLOWING_RATE, recorder.FOLLOWING_FRAMES
-        pictures = recorder.record_following(options)
-    else:
-        pairs = (
-            _recorder("--node").record(scene, options) if node else _from_library(scene, options)
-        )
+        pictures = recorder.record_following(node_parameters(options))
+    elif node:
+        pairs = import_with_ros(_RECORDER, "--node").record(scene, node_parameters(options))
         pictures = starmap(side_by_side, pairs)
+    else:
+        pictures = starmap(side_by_side, _from_library(scene, options))
     with video_file(video, rate, overwrite) as append:
         for picture in with_progress(pictures, "Tracking", length):
             append(picture)
@@ -59,12 +66,3 @@ def _from_library(scene: Scene, options: dict[str, Any]) -> Iterator[tuple[np.nd
     for index, frame in enumerate(scene):
         result = follow(targets, frame, {} if index else {"": scene.box(0)}, with_insights=True)
         yield draw_overlay(frame.image, result), draw_support_vectors(result.insights)
-
-
-def _recorder(option: str) -> ModuleType:
-    try:
-        return import_module("struck_ros.playback.demo_recorder")
-    except ImportError as error:
-        raise ImportError(
-            f"{option} needs ROS 2 ({error}); source it, or run scripts/demo"
-        ) from error

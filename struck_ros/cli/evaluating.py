@@ -17,7 +17,7 @@ import joblib
 import platformdirs
 from natsort import natsorted
 
-from struck_ros.cli.common import with_progress
+from struck_ros.cli.common import given_threads, with_progress
 from struck_ros.errors import USER_ERRORS
 from struck_ros.evaluation.jobs import Job, read_items, run_jobs, with_own_names
 from struck_ros.evaluation.pool import Pool
@@ -60,7 +60,7 @@ def run_trackers(
     placements: list[Placement] | None = None,
 ) -> None:
     """Make each tracker's runs, and add them to the evaluation."""
-    threads = click.get_current_context().meta["threads"]
+    threads = given_threads()
     if pool.cluster:
         placements = [Placement("", f"the workers of {pool.cluster}")] * len(specs)
     else:

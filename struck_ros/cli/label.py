@@ -1,4 +1,4 @@
-"""struck label"""
+"""`struck label`: let the user draw key frames, and have a model label the rest."""
 
 from __future__ import annotations
 

@@ -59,5 +59,6 @@ def _output_fault() -> str:
 
 
 @click.group(cls=_Commands)
+@click.version_option(package_name="struck_ros")
 def main() -> None:
     """Mark any object in a camera image and follow it."""

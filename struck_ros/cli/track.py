@@ -38,7 +38,6 @@ from struck_ros.spatial.kalman import TargetState
 from struck_ros.spatial.options import SpatialOptions
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.results import Estimate, Result
-from struck_ros.trackers.confidence import LIKELY
 
 Estimates = Mapping[str, Estimate]
 
@@ -209,7 +208,7 @@ def _tracks_bag(path: Path, overwrite: bool) -> Iterator[Callable[[Shot, Estimat
 
     def record(shot: Shot, estimates: Estimates) -> None:
         header = composing.header(shot.stamp, shot.frame_id)
-        likely = {id: (box, score) for id, (box, score, *_) in estimates.items() if score > LIKELY}
+        likely = {id: (e.box, e.confidence) for id, e in estimates.items() if e.is_likely}
         bag.write(TRACKS_TOPIC, shot.logged, composing.detections(header, likely))
         outlines = composing.outlines(header, [box for box, _ in likely.values()])
         bag.write("/tracker/outlines", shot.logged, outlines)
