@@ -2,13 +2,13 @@
 # params_file:=PATH. Launch arguments of the same names override it.
 /**:
   ros__parameters:
-    # struck needs no weights and no GPU. hybrid and fusion need torch and timm.
+    # Which tracker runs: struck, hybrid or fusion. All three run on a CPU, with no download.
     tracker: struck
     # Where the array work runs: auto (a GPU for hybrid and fusion, if there is one), cpu, cuda or cuda:N.
     device: auto
-    # The ConvNet's timm name. Empty means the tracker's own, resnet18.tv_in1k.
+    # A pretrained ConvNet for hybrid or fusion, by its timm name. Empty means the package's own network.
     backbone: ""
-    # A file with the ConvNet's weights. Empty means the model hub's, downloaded once.
+    # A file with that ConvNet's weights. Empty means the model hub's, downloaded once.
     weights: ""
     # Seeds the learners' random choices.
     seed: 0

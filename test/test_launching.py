@@ -13,7 +13,7 @@ import yaml
 
 from struck_ros.options import describe
 from struck_ros.ros.launching import launch_arguments, node_parameters, own_arguments, programs
-from struck_ros.ros.options import NodeOptions
+from struck_ros.ros.options import CHOICES, LIVE, NodeOptions
 from struck_ros.ros.transport import keep_to_this_machine, profile_variables
 from struck_ros.trackers.presets import PRESETS
 
@@ -25,10 +25,11 @@ DEFAULTS = {name: default for name, default, _ in describe(NodeOptions)}
 def test_the_config_file_and_the_reference_list_every_parameter():
     assert yaml.safe_load(CONFIG.read_text())["/**"]["ros__parameters"] == DEFAULTS
     reference = (ROOT / "docs" / "node.md").read_text()
-    for name, default, description in describe(NodeOptions):
-        assert (
-            f"| `{name}` | {f'`{default}`' if default != '' else ''} | {description} |" in reference
-        )
+    for name, default in DEFAULTS.items():
+        start = f"| `{name}` | {f'`{default}`' if default != '' else ''} |"
+        [row] = [line for line in reference.splitlines() if line.startswith(start)]
+        assert row.endswith("| yes |") == (name in LIVE), name
+        assert all(f"`{choice}`" in row for choice in CHOICES.get(name, ())), name
 
 
 def test_only_given_arguments_override_the_file():

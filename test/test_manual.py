@@ -75,6 +75,8 @@ def inputs(tmp_path_factory):
         (folder / otb / "Woman/groundtruth_rect.txt").write_text(
             lines := format_boxes([scene.box(index) for index in range(3)])
         )
+    own_tracker = re.search(r"(?s)```py\n(.*?)```", PAGES["evaluation.md"])[1]
+    (folder / "my_trackers.py").write_text(own_tracker)
     (folder / "path/to/eco_boxes").mkdir()
     for name in ("boxes.txt", "path/to/eco_boxes/Woman.txt"):
         (folder / name).write_text(lines)
@@ -129,7 +131,7 @@ def test_the_options_that_a_page_names_exist(page):
             names = commands_in(span if span.startswith("struck ") else PAGES[page])
             known = {option for name in names for each in spellings(name) for option in each}
             assert names, span
-            assert options_in(span) <= known | OTHER_PROGRAMS_OPTIONS, span
+            assert options_in(span) <= known | OTHER_PROGRAMS_OPTIONS | {"--help"}, span
 
 
 @pytest.mark.parametrize("name", COMMANDS)
