@@ -81,7 +81,7 @@ setup(
         "cluster": ["distributed"],
         "ros-wheels": ROS_WHEELS,
         # got10k, which the metrics are checked against, needs six and does not say so.
-        "test": ["distributed", "got10k", "pytest", "pytest-xdist>=3.2", "scipy", "six"],
+        "test": ["distributed", "got10k", "pytest", "pytest-xdist>=3.6", "scipy", "six"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={

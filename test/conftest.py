@@ -2,6 +2,7 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import pytest
 
 from struck_ros.ros.transport import keep_to_this_machine
@@ -36,6 +37,16 @@ def pytest_runtest_setup(item):
         missing = [module for module in marker.args if not find_spec(module)]
         if missing and not os.environ.get("CI"):
             pytest.skip(f"needs {', '.join(missing)}")
+
+
+@pytest.fixture(autouse=True)
+def usual_thread_limits():
+    """A command that runs within a test sets them, and the tests may run in any order."""
+    count, variable = cv2.getNumThreads(), os.environ.get("OMP_NUM_THREADS")
+    yield
+    cv2.setNumThreads(count)
+    os.environ.pop("OMP_NUM_THREADS", None)
+    os.environ.update({"OMP_NUM_THREADS": variable} if variable else {})
 
 
 @pytest.fixture(params=["struck", "hybrid", "fusion"])
