@@ -1,7 +1,7 @@
 """A camera and a listener for the installed tracker node, which runs in a process of its own.
 
 DDS drops a message whose sender has not yet discovered its receiver, and discovery may take
-seconds. So `start`, `listen`, `publisher` and `call` return only once both sides know each other.
+seconds. So `start`, `listen`, `publisher` and `call` wait until both sides know each other.
 """
 
 import os
@@ -24,10 +24,11 @@ from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.qos import ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
@@ -35,6 +36,7 @@ from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray, ObjectHypothesisWithPose
 
 from struck_ros.geometry import Box, overlap
+from struck_ros.playback.local_ros import OWN_TF
 from struck_ros.ros.messages import box_message
 from struck_ros.sources.scene import Scene
 
@@ -102,6 +104,10 @@ def values(status):
     return {pair.key: pair.value for pair in status.values}
 
 
+def _as_arguments(parameters):
+    return tuple(word for name, value in parameters.items() for word in ("-p", f"{name}:={value}"))
+
+
 class Client(Node):
     def __init__(self, log: Path):
         super().__init__("client", namespace=f"/test_{os.getpid()}_{next(_numbers)}")
@@ -138,8 +144,7 @@ class Client(Node):
 
     def start(self, *arguments, patch="", **parameters):
         """Start the tracker. Unless `camera_timeout` is given, a slow test is no dead camera."""
-        for name, value in {"camera_timeout": 1000, **parameters}.items():
-            arguments += ("-p", f"{name}:={value}")
+        arguments += _as_arguments({"camera_timeout": 1000, **parameters})
         self.tracker = self.run("tracker_node", *arguments, patch=patch)
         self.discover()
         self.forget()
@@ -160,6 +165,28 @@ class Client(Node):
         self.until(lambda: not any(s.service_is_ready() for s in self._services_called.values()))
         self.until(lambda: not self._adds.get_subscription_count())
         return tracker.returncode
+
+    def replay(self, bag, given, transport="raw", **parameters):
+        """Play a bag to a tracker that is `given` its parameters, and record it as `live`.
+
+        Discovery can take longer than the bag, so the tracker is activated only once both know
+        this client. The player starts first, so it has to wait for the tracker.
+        """
+        arguments = [*OWN_TF, "-r", "/clock:=clock", "-p", f"image_transport:={transport}"]
+        played = _as_arguments({"bag": bag, "record": "live", **parameters})
+        logs, latched = [], QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self.create_subscription(Log, "/rosout", logs.append, latched)
+        player = self.run("bag_player", *arguments, *played)
+        self.start(*arguments, autostart=False, use_sim_time=True, **given)
+        name = f"{self.get_namespace()[1:]}.bag_player"
+        self.until(lambda: any(each.name == name and "Waiting for" in each.msg for each in logs))
+        self.processes.remove(player)  # It ends by itself.
+        try:
+            assert self.change_state("configure", "activate")
+            self.until(lambda: player.poll() is not None)
+            assert player.returncode == 0, self.log.read_text()
+        finally:
+            player.kill()
 
     @contextmanager
     def frozen(self):

@@ -72,17 +72,14 @@ def test_a_standing_figure_stands_still_in_the_fixed_frame_only(turning, ranging
 
 
 @pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")
-def test_the_node_gives_the_same_positions(turning, tmp_path):
+def test_the_node_gives_the_same_positions(turning, client):
     from geometry_msgs.msg import PoseStamped
-    from node_client import connected
-    from test_replay import NAMESPACE, replay
 
     offline = positions(*turning, "--depth", "/depth", "--fixed-frame", "odom")
     bag, _, topic, _, box = turning
-    with connected(tmp_path) as client:
-        client.listen(PoseStamped, f"{NAMESPACE}/tracker/target_pose")
-        replay(bag, given={"box": box, "fixed_frame": "odom"}, rate=0, topic=topic, depth="/depth")
-        client.until(lambda: len(client.heard["target_pose"]) > 10)
+    client.listen(PoseStamped, "tracker/target_pose")
+    client.replay(bag, {"box": box, "fixed_frame": "odom"}, rate=0, topic=topic, depth="/depth")
+    client.until(lambda: len(client.heard["target_pose"]) > 10)
     # The node cannot wait for this bag's late depth and TF, so its states are predictions.
     for pose in client.heard["target_pose"]:
         row, at = (

@@ -1,6 +1,5 @@
 """A bag played to the real node, over DDS."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -40,36 +39,8 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 needs_ros = pytest.mark.needs("rclpy", "vision_msgs", "cv_bridge")
 
 CONFIG = str(Path(__file__).parents[1] / "config" / "tracker.yaml")
-NAMESPACE = f"/replay_{os.getpid()}"
+MARKED = {"box": SMALL_BOX}
 PATIENCE = 180  # seconds; a guard against hanging, not a timing
-
-
-def start(module, **parameters):
-    command = [sys.executable, "-m", f"struck_ros.{module}", "--ros-args"]
-    command += ["-r", f"__ns:={NAMESPACE}"]
-    for topic in ("/clock", "/tf", "/tf_static"):
-        command += ["-r", f"{topic}:={NAMESPACE}{topic}"]
-    for name, value in parameters.items():
-        command += ["-p", f"{name}:={value}"]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-
-
-def replay(bag, transport="raw", given=None, **parameters):
-    """The player starts first, so it must wait for the node, which is `given` its parameters."""
-    with start(
-        "playback.player", bag=bag, record="live", image_transport=transport, **parameters
-    ) as player:
-        try:
-            assert "Waiting for tracker" in player.stderr.readline()
-            options = {"use_sim_time": "true", "camera_timeout": 1000, "image_transport": transport}
-            with start("ros.node", **{"box": SMALL_BOX} | options | (given or {})) as node:
-                try:
-                    assert player.wait(PATIENCE) == 0, player.stderr.read()
-                finally:
-                    node.terminate()
-        finally:
-            player.terminate()
-    return recorded()
 
 
 def recorded():
@@ -79,12 +50,13 @@ def recorded():
 
 
 @needs_ros
-def test_the_node_gives_the_folders_boxes():
+def test_the_node_gives_the_folders_boxes(client):
     struck("convert", write_small_sequence("Walk"), "run", "--encoding", "png")
     track = "-m", "struck_ros", "track", "Walk", "--box", SMALL_BOX, "--output", "offline.csv"
     subprocess.run([sys.executable, *track], check=True)
     offline = read_stamped(Path("offline.csv"))["1"]
-    np.testing.assert_allclose(replay("run", rate=0).boxes, offline.boxes, atol=0.006)
+    client.replay("run", MARKED, rate=0)
+    np.testing.assert_allclose(recorded().boxes, offline.boxes, atol=0.006)
     found = scores("run", "--results", "live")["trackers"]
     assert found["live"]["dropped_share"] == 0
     assert found["live"]["success_auc"] == pytest.approx(
@@ -93,13 +65,13 @@ def test_the_node_gives_the_folders_boxes():
 
 
 @needs_ros
-def test_a_recording_scores_an_absence_as_the_offline_run_does():
+def test_a_recording_scores_an_absence_as_the_offline_run_does(client):
     is_away = (np.arange(len(IMAGES)) // 10 == 1)[:, None]
     write_bag("run", camera(images=np.where(is_away[..., None, None], 0, IMAGES)))
     truth = np.where(is_away, np.nan, SMALL_TRUTH)
     rows = (label_row(EPOCH / 1e9 + index / 10, "1", box) for index, box in enumerate(truth))
     Path("run.labels.csv").write_text(csv_text([LABEL_COLUMNS, *rows]))
-    replay("run", rate=0)
+    client.replay("run", MARKED, rate=0)
     found = scores("run", "--results", "live", "--tracker", "struck")["trackers"]
     assert found["struck"]["lost_share"] > 0
     shares = "right_share", "answered_share", "wrong_share", "lost_share", "mean_confidence"
@@ -109,8 +81,9 @@ def test_a_recording_scores_an_absence_as_the_offline_run_does():
 
 @needs_ros
 @pytest.mark.parametrize("transport", ["raw", "compressed"])
-def test_a_bag_played_too_fast_keeps_its_first_frame_and_its_clock(transport):
-    rows = replay(write_ros1_bag("old.bag", camera()), transport, rate=20)
+def test_a_bag_played_too_fast_keeps_its_first_frame_and_its_clock(client, transport):
+    client.replay(write_ros1_bag("old.bag", camera()), MARKED, transport, rate=20)
+    rows = recorded()
     assert rows.stamps[0] == rows.logged[0] == EPOCH / 1e9
     np.testing.assert_allclose(rows.boxes[0], np.array(SMALL_BOX.split(","), float))
     assert (np.diff(rows.logged) >= 0).all()
@@ -147,66 +120,42 @@ def depth_camera():
 
 @needs_ros
 @pytest.mark.parametrize(("rate", "transport"), [(0, "compressed"), (2, "raw")])
-def test_a_stretch_of_video_is_played_with_depth_calibration_and_tf(rate, transport, tmp_path):
-    from node_client import connected
-    from rcl_interfaces.msg import Log
-    from rclpy.qos import DurabilityPolicy, QoSProfile
+def test_a_stretch_of_video_is_played_with_depth_calibration_and_tf(client, rate, transport):
     from tf2_msgs.msg import TFMessage
     from vision_msgs.msg import Detection3DArray
 
+    def shifts(topic, child):
+        every = (each for message in client.heard[topic] for each in message.transforms)
+        return [each.transform.translation.x for each in every if each.child_frame_id == child]
+
+    def places():
+        return [each for message in client.heard["tracks_3d"] for each in message.detections]
+
+    client.listen(Detection3DArray, "tracker/tracks_3d")
+    for topic in ("tf", "tf_static"):
+        client.listen(TFMessage, topic)
     bag = write_bag("run", depth_camera())
-    with connected(tmp_path) as client:
-        client.listen(Detection3DArray, "tracker/tracks_3d")
-        for topic in ("tf", "tf_static"):
-            client.listen(TFMessage, topic)
-        logs, latched = [], QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        client.create_subscription(Log, "/rosout", logs.append, latched)
-        arguments = ["-p", f"image_transport:={transport}"]
-        for topic in ("clock", "tf", "tf_static"):
-            arguments += ["-r", f"/{topic}:={topic}"]
-        played = f"bag:={bag}", f"rate:={rate}", "topic:=/camera", "depth:=/range", "start:=0.1"
-        settings = (word for each in (*played, "record:=live") for word in ("-p", each))
-        player = client.run("bag_player", *arguments, *settings)
-
-        # Discovery can take longer than the bag, so the node waits until both know this listener.
-        name = f"{client.get_namespace()[1:]}.bag_player"
-        client.until(lambda: any(each.name == name for each in logs))
-        client.until(lambda: client.count_publishers("tf") and client.count_publishers("tf_static"))
-        client.start(*arguments, autostart=False, use_sim_time=True, box=SMALL_BOX)
-        client.processes.remove(player)  # It ends by itself.
-        try:
-            assert client.change_state("configure", "activate")
-            assert player.wait(PATIENCE) == 0, client.log.read_text()
-        finally:
-            player.kill()
-        assert recorded().stamps[0] == pytest.approx((EPOCH + TENTH) / 1e9, abs=1e-5)
-
-        def shifts(topic, child):
-            every = (each for message in client.heard[topic] for each in message.transforms)
-            return [each.transform.translation.x for each in every if each.child_frame_id == child]
-
-        def places():
-            return [each for message in client.heard["tracks_3d"] for each in message.detections]
-
-        client.until(lambda: len(shifts("tf", "base")) > 25 and places())
-        assert shifts("tf", "base")[:25] == list(range(25))
-        assert client.until(lambda: shifts("tf_static", "mast")) == [0]
-        ranges = [each.results[0].pose.pose.position.z for each in places()]
-        assert np.median(ranges) == pytest.approx(2, abs=0.01)
+    client.replay(bag, MARKED, transport, rate=rate, topic="/camera", depth="/range", start=0.1)
+    assert recorded().stamps[0] == pytest.approx((EPOCH + TENTH) / 1e9, abs=1e-5)
+    client.until(lambda: len(shifts("tf", "base")) > 25 and places())
+    assert shifts("tf", "base")[:25] == list(range(25))
+    assert client.until(lambda: shifts("tf_static", "mast")) == [0]
+    ranges = [each.results[0].pose.pose.position.z for each in places()]
+    assert np.median(ranges) == pytest.approx(2, abs=0.01)
 
 
 @needs_ros
-def test_the_player_names_a_depth_topic_that_the_bag_lacks():
-    with start("playback.player", bag=write_bag("run", camera()), depth="/range") as player:
-        fault = player.communicate(timeout=PATIENCE)[1]
-    assert "no depth on /range; it has /camera/image_raw" in fault
-
-
-@needs_ros
-def test_the_player_names_a_bad_bag():
-    with start("playback.player", bag="absent.mcap") as player:
-        assert "absent.mcap does not exist" in player.communicate(timeout=PATIENCE)[1]
-    assert player.returncode == 1
+@pytest.mark.parametrize(
+    ("parameter", "fault"),
+    [
+        ("depth:=/range", "no depth on /range; it has /camera/image_raw"),
+        ("bag:=absent.mcap", "absent.mcap does not exist"),
+    ],
+)
+def test_the_player_names_what_is_missing(client, parameter, fault):
+    write_bag("run", camera())
+    assert client.run("bag_player", "-p", "bag:=run", "-p", parameter).wait(PATIENCE) == 1
+    assert fault in client.log.read_text()
 
 
 def test_simulated_time_waits_for_a_frame_that_is_late():
