@@ -9,7 +9,6 @@ from struck_ros.ros.transport import keep_to_this_machine
 
 # Before any ROS import, and inherited by the nodes that tests start.
 keep_to_this_machine(os.environ)
-os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 # Each of pytest-xdist's processes has a ROS graph of its own, apart from a developer's robot.
 os.environ["ROS_DOMAIN_ID"] = str(70 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 

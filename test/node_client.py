@@ -137,9 +137,11 @@ class Client(Node):
         script = f"{patch}\nfrom struck_ros.ros.programs import {program}\n{program}()"
         command = [sys.executable, "-c", script] if patch else [installed(program)]
         command += ["--ros-args", "-r", f"__ns:={self.get_namespace()}", *arguments]
+        # Without this check, a field of the wrong type is sent as garbage.
+        environment = os.environ | {"ROS_PYTHON_CHECK_FIELDS": "1"}
         with self.log.open("a") as log:
-            pipe = subprocess.PIPE if patch else None
-            self.processes.append(subprocess.Popen(command, stdin=pipe, stdout=log, stderr=log))
+            streams = {"stdin": subprocess.PIPE if patch else None, "stdout": log, "stderr": log}
+            self.processes.append(subprocess.Popen(command, env=environment, **streams))
         return self.processes[-1]
 
     def start(self, *arguments, patch="", **parameters):

@@ -164,8 +164,7 @@ def test_no_calibration_an_empty_one_and_no_depth_are_each_named(client):
     client.diagnosed(f"no 3D: no depth on {client.get_namespace()}/depth", THREE_D, meanwhile=show)
 
 
-def test_the_benchmark_finds_the_poles_depth_within_two_per_cent(monkeypatch):
-    monkeypatch.delenv("ROS_PYTHON_CHECK_FIELDS")  # It makes filling an image slow.
+def test_the_benchmark_finds_the_poles_depth_within_two_per_cent():
     command = sys.executable, "-m", "struck_ros", "bench-node", "--case", "3d"
     table = subprocess.check_output(command, text=True, timeout=PATIENCE)
     assert re.search(r"depth's error, worst % +[\d.]+ +2 +yes", table), table

@@ -273,9 +273,8 @@ def test_a_click_without_the_extra_says_what_to_install(client, monkeypatch, tmp
     assert "pip install" in pick(client, 5.0, 5.0)[1]
 
 
-def test_a_simulated_base_follows_its_figure_while_others_cross(client, monkeypatch):
+def test_a_simulated_base_follows_its_figure_while_others_cross(client):
     client.listen(TFMessage, "/tf")
-    monkeypatch.delenv("ROS_PYTHON_CHECK_FIELDS")  # It makes filling an image slow.
     command = sys.executable, "-m", "struck_ros", "bench-node", "--case", "follow", "--runs", "2"
     table = subprocess.check_output(command, text=True, timeout=3 * PATIENCE)
     # Two runs are too few to show that the ellipse is not too wide.
