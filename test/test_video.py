@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -181,12 +182,16 @@ def test_track_follows_a_stream_until_ctrl_c_and_keeps_its_outputs(monkeypatch):
         command = ["-m", "struck_ros", "track", address, "--box", SMALL_BOX, "--video", "out.mp4"]
         with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
             with server.accept()[0] as connection:
+                connection.settimeout(120)
                 connection.sendall(data[: len(data) // 2])
                 assert process.stdout.readline().startswith(b"frame,")
                 process.send_signal(signal.SIGINT)
+                with suppress(ConnectionError):  # The stream ends only if the command hangs up.
+                    while True:
+                        connection.sendall(data)
                 rows = process.stdout.readlines()
             assert process.wait() == 0
-    assert 0 < len(rows) == len(list(open_source(Path("out.mp4")))) < 250
+    assert 0 < len(rows) == len(list(open_source(Path("out.mp4"))))
 
 
 def test_a_live_source_that_does_not_open_is_named_without_its_password():
