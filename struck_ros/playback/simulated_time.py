@@ -24,12 +24,14 @@ class SimulatedTime:
         return self._base + round(min(self._passed(), self._room))
 
     def hold_before(self, moment: int | None) -> None:
+        """Let time run until just before this moment, or without end if it is None."""
         self._room = math.inf if moment is None else max(moment - _MARGIN - self._base, 0)
 
     def is_held(self) -> bool:
         return self._passed() >= self._room
 
     def resume(self, moment: int, speed: float) -> None:
+        """Go on from this moment, but never back, at a multiple of real time."""
         late = (self._passed() - self._room) / self._speed / SECOND if self._speed else 0.0
         self._base, self._speed, self._room = max(moment, self._base), speed, math.inf
         self._since = self._monotonic() - min(max(late, 0.0), _MAX_LATENESS)

@@ -19,7 +19,7 @@ from struck_ros.ros.inputs.requests import (
     RequestOutcome,
     RequestQueue,
 )
-from struck_ros.ros.priority import TrackingPriority
+from struck_ros.ros.priority import TrackingPriority, after_as_long_again
 from struck_ros.ros.selection import Selection
 from struck_ros.targets.multi_tracker import MultiTracker
 from struck_ros.targets.results import Result
@@ -102,7 +102,9 @@ class Worker:
             self._history.append(arrival)
             has_time_to_spare = self._priority.claim()
             self._changed.notify()
-        if has_time_to_spare:  # Otherwise frames would queue in DDS, and all come out late.
+        # The executor waits too, so that it does not compete with the tracker for Python's lock.
+        # It must not wait on a tracker that is behind, or frames would queue in DDS and be late.
+        if has_time_to_spare:
             self._priority.give_way()
 
     def image_at(self, stamp: float) -> ReceivedImage | None:
@@ -173,7 +175,7 @@ class Worker:
 
         Raises RuntimeError if the worker is to stop.
         """
-        until = 2 * time.monotonic() - self._has_held_up_since if self._fresh else 0.0
+        until = after_as_long_again(self._has_held_up_since) if self._fresh else 0.0
         while (rest := until - time.monotonic()) > 0 and not self._stopping:
             with self._changed:
                 self._changed.wait_for(lambda: self._fresh or self._stopping, rest)
@@ -287,7 +289,7 @@ class Worker:
             return RequestOutcome(request.action, request.id, cause(error))
         finally:
             if self._fresh:  # It held up a frame, so the frames get as long to themselves.
-                self._resting_until = 2 * time.monotonic() - began
+                self._resting_until = after_as_long_again(began)
 
     def _picked_before(self, request: AddRequest, stamp: float) -> str:
         """Return the target that a picked box shows, as after a double click, or else nothing."""

@@ -14,14 +14,14 @@ _CONTEXT = 1.6  # the region that is read, in box sizes
 _SAMPLES = 96  # at most, each way
 _RIM = 3  # samples at the region's edge that show what is behind the target
 _MIN_SHARE = 0.02  # of the box, counted more towards its middle, that a layer must cover
-_MIN_FLAT_SHARE = 0.25
-_MAX_EXTRA_HOLES = 0.05
+_MIN_FLAT_SHARE = 0.25  # the same for a target that does not stand out
+_MAX_EXTRA_HOLES = 0.05  # the share of holes that a flat target may have over its surroundings
 _PATIENCE = 1.0  # seconds without a reading, after which one at another depth is believed
 # Depths are logarithms here, so these are shares of the range.
-_MIN_RELIEF = 0.02
-_BIN = 0.01
-_LAYER_BINS = 3  # each way
-_MAX_JUMP = 0.15
+_MIN_RELIEF = 0.02  # by which a surface must be nearer than its background to stand out
+_BIN = 0.01  # of the histogram of depths
+_LAYER_BINS = 3  # A layer is one surface: the depths within so many bins of a peak.
+_MAX_JUMP = 0.15  # from the expected depth
 
 
 class _Reading(NamedTuple):

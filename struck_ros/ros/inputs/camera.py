@@ -41,7 +41,8 @@ class Camera:
     """Subscribes to the images, and notices when they stop.
 
     Silence is timed by the node's clock, so a paused bag or simulation is not a dead camera.
-    `stamps` is the tracker's rule for a jump of the stamps, which shares `camera_timeout`.
+    `stamps` is the tracker's record of the camera's rate, by which it tells a jump in the stamps.
+    It is given `camera_timeout` too.
     """
 
     def __init__(
