@@ -4,11 +4,13 @@ import resource
 import subprocess
 import sys
 
+import click
 import cv2
 import numpy as np
 import pytest
 from samples import BOX, SCENE, TRUTH, in_an_empty_folder, struck, write_sequence  # noqa: F401
 
+from struck_ros.cli.common import print_table
 from struck_ros.cli.outputs import video_file
 from struck_ros.geometry import overlap
 from struck_ros.sources.labels.ground_truth import read_boxes
@@ -190,3 +192,14 @@ def test_demo_leaves_a_video_of_boxes_and_support_vectors(tmp_path, how):
     x, y, width, _ = map(round, Scene().box(239))
     assert (green - red)[y - 4 : y + 5, x + 10 : x + width - 10].max(axis=0).min() > 80
     assert ((red - np.maximum(blue, green))[:, 640:] > 50).sum() > 1000
+
+
+@pytest.mark.parametrize(("is_terminal", "tables"), [(True, 2), (False, 1)])
+def test_a_table_is_split_to_fit_a_terminal(capsys, monkeypatch, is_terminal, tables):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    print_table(["name"], [f"figure {n}" for n in range(5)], [["cup", *"vwxyz"], [], ["mug", "u"]])
+    shown = click.unstyle(capsys.readouterr().out)
+    assert shown.count("cup") == shown.count("mug") == tables
+    assert set("uvwxyz") <= set(shown.split())
+    assert (max(map(len, shown.splitlines())) <= 40) == is_terminal

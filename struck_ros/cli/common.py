@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
+import shutil
+import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from itertools import zip_longest
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 import click
 from rich import box, progress
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
@@ -23,6 +28,8 @@ Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
+
+_COLUMN_GAP = 3  # The spaces between two columns of a table.
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace existing output files.")
 depth_option = click.option(
@@ -122,14 +129,30 @@ def with_progress(items: Iterable[Item], label: str, total: int | None) -> Itera
 
 
 def print_table(names: list[str], figures: list[str], rows: Iterable[Iterable[str]]) -> None:
-    """Columns of names, then columns of figures."""
-    table = Table(*names, box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in figures:
-        table.add_column(heading, justify="right")
-    for row in rows:
-        table.add_row(*row)
+    """Columns of names, then columns of figures.
+
+    On a terminal that is too narrow, the figures go on in further tables with the same names.
+    """
+    headings, cells = [*names, *figures], [list(row) for row in rows]
+    columns = list(zip_longest(headings, *cells, fillvalue=""))
+    widths = [max(map(cell_len, column)) + _COLUMN_GAP for column in columns]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    parts = [list(range(len(names)))]
+    for index in range(len(names), len(columns)):
+        if len(parts[-1]) > len(names) and sum(widths[i] for i in (*parts[-1], index)) > room:
+            parts.append(list(range(len(names))))
+        parts[-1].append(index)
     # Names come from users' folders, so they are not markup; no figure is cut to fit a terminal.
-    Console(markup=False, emoji=False, width=1000).print(table)
+    console = Console(markup=False, emoji=False, width=1000)
+    for part in parts:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for index in part:
+            table.add_column(headings[index], justify="left" if index < len(names) else "right")
+        for row in zip(*(columns[index][1:] for index in part), strict=True):
+            table.add_row(*row)
+        console.print(table)
+        if part is not parts[-1]:
+            console.print()
 
 
 def _limit_threads(context: click.Context, option: click.Parameter, threads: int | None) -> None:

@@ -83,7 +83,7 @@ class Window(ABC):
 def require_display() -> None:
     """Raise OSError if there is no display. Without one, OpenCV's Qt would abort the process."""
     if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        raise OSError("there is no display to open a window on; over ssh, use ssh -X")
+        raise OSError("there is no display to open a window on; use ssh -X, or give --box")
 
 
 def show(window: Window) -> None:
