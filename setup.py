@@ -65,7 +65,7 @@ setup(
         "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, but does not import.
         "numpy",
         "onnxruntime>=1.12",
-        "opencv-contrib-python",
+        "opencv-contrib-python<5",  # The tests run on OpenCV 4, which is what ROS ships.
         "platformdirs",
         "pyyaml",
         "rich",
