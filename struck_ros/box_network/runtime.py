@@ -83,20 +83,13 @@ def _fit(given: Box, left: float, top: float, right: float, bottom: float, *scor
     return Fit(box, *scores)
 
 
-def read_network(file: Path) -> dict[str, dict[str, np.ndarray]]:
-    """Return the file's "weights", its ONNX "graphs", and the weights that each graph "needs"."""
-    sections: dict[str, dict[str, np.ndarray]] = {"weights": {}, "graphs": {}, "needs": {}}
-    with np.load(file) as stored:
-        for key, array in stored.items():
-            section, name = key.split("/")
-            sections[section][name] = array.astype("f4") if array.dtype == np.float16 else array
-    return sections
-
-
 def torch_weights(file: Path) -> dict[str, torch.Tensor]:
+    """Return the file's weights as a state for `layers.BoxNet`."""
     import torch
 
-    return {name: torch.from_numpy(each) for name, each in read_network(file)["weights"].items()}
+    with np.load(file) as stored:
+        keys = (key for key in stored if key.startswith("weights/"))
+        return {key.removeprefix("weights/"): torch.from_numpy(stored[key]) for key in keys}
 
 
 def load_stage(ops: Ops, file: Path, name: str) -> Stage:
@@ -119,24 +112,19 @@ def _stage(file: Path, name: str, ops: Ops) -> Stage:
 
 @cache
 def _onnx_stage(file: Path, name: str) -> Stage:
-    stored = read_network(file)
-    weights = {each: stored["weights"][each] for each in stored["needs"][name]}
-    return _OnnxStage(stored["graphs"][name].tobytes(), weights)
+    with np.load(file) as stored:
+        return _OnnxStage(stored[f"graphs/{name}"].tobytes())
 
 
 class _OnnxStage:
-    """An ONNX graph on the CPU."""
+    """An ONNX graph on the CPU. Its convolutions work on 8-bit integers."""
 
-    def __init__(self, graph: bytes, weights: dict[str, np.ndarray]) -> None:
+    def __init__(self, graph: bytes) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         # The runtime's own threads would spin between frames, and would not survive a fork.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._weights = [
-            onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in weights.values()
-        ]
-        options.add_external_initializers(list(map(str, weights)), self._weights)
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._names = [each.name for each in self._session.get_inputs()]
 
