@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Grid:
         return self.columns + 2 * self.radius, self.rows + 2 * self.radius
 
     def at(self, box: Box) -> Grid:
-        return replace(self, box=box)
+        return Grid(box, self.columns, self.rows, self.radius)
 
     def region(self, columns: float, rows: float) -> Box:
         """The part of the frame that so many cells cover, around the box."""

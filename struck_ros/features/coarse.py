@@ -13,7 +13,7 @@ from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
 from struck_ros.ops.crop import crop
 from struck_ros.ops.hog import CELL
-from struck_ros.ops.maps import correlate, peaks
+from struck_ros.ops.maps import channel_means, correlate, peaks
 
 _CELLS = 25
 _MAX_ASPECT = 3.0
@@ -55,7 +55,7 @@ class CoarseMap:
     ) -> None:
         self.grid, pixels, self.place = area_crop
         features = extractor.features(pixels)
-        self.scene_mean = features[::2, ::2].mean(axis=(0, 1)) if scene_mean is None else scene_mean
+        self.scene_mean = channel_means(features, 2) if scene_mean is None else scene_mean
         self._features = features - self.scene_mean
 
     def descriptor(self, place: tuple[int, int] | None = None) -> np.ndarray:
@@ -84,4 +84,4 @@ class CoarseMap:
 
 
 def unit(descriptor: np.ndarray) -> np.ndarray:
-    return descriptor / np.float32(math.sqrt(np.square(descriptor).sum() + _MIN_ENERGY))
+    return descriptor / np.float32(math.sqrt(np.vdot(descriptor, descriptor) + _MIN_ENERGY))

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import subroutine
 from struck_ros.ops.kernels import similarities
-from struck_ros.ops.maps import correlate
+from struck_ros.ops.maps import correlate_into
 
 FREE = -1
 
@@ -34,116 +34,115 @@ class Dual(NamedTuple):
     kernels: np.ndarray
     similarities: np.ndarray  # (support vector slot, pattern slot, output)
     scores: np.ndarray  # (pattern slot, output)
+    scratch: np.ndarray  # (output rows, output columns), since the steps create no arrays
 
 
-@jit
+@subroutine
 def truth(dual: Dual) -> int:
-    return int(dual.loss[0].size // 2)
+    return int(dual.scratch.size // 2)
 
 
-@jit
-def used_patterns(dual: Dual) -> np.ndarray:
-    used = np.zeros(len(dual.patterns), np.bool_)
-    for pattern in dual.pattern:
-        if pattern != FREE:
-            used[pattern] = True
-    return used
+@subroutine
+def is_positive(dual: Dual, slot: int) -> bool:
+    """Whether a slot holds a true output. Each pattern that is in use has exactly one such."""
+    return bool(dual.pattern[slot] != FREE and dual.output[slot] == truth(dual))
 
 
-@jit
+@subroutine
 def score(dual: Dual, pattern: int, output: int) -> float:
     if len(dual.kernels):
         return float(dual.scores[pattern, output])
-    total = np.float32(0)
+    total, values = np.float32(0), dual.patterns.reshape(-1)
     for row in range(len(dual.weights)):
-        weights, window = dual.weights[row].ravel(), _window_row(dual, pattern, output, row)
+        weights, window = (
+            dual.weights[row].reshape(-1),
+            values[_start(dual, pattern, output, row) :],
+        )
         for i in range(len(weights)):
             total += weights[i] * window[i]
     return float(total)
 
 
-@jit
-def all_scores(dual: Dual, pattern: int) -> np.ndarray:
+@subroutine
+def score_all(dual: Dual, pattern: int) -> None:
+    """Put the score of each of a pattern's outputs in `dual.scratch`."""
     if len(dual.kernels):
-        return dual.scores[pattern].astype(np.float32)
-    return correlate(dual.patterns[pattern], dual.weights).ravel()
+        for output in range(dual.scratch.size):
+            dual.scratch[0, output] = dual.scores[pattern, output]
+    else:
+        correlate_into(dual.patterns[pattern], dual.weights, dual.scratch)
 
 
-@jit
+@subroutine
 def squared_distance(dual: Dual, pattern: int, first: int, second: int) -> float:
-    if len(dual.kernels):
-        pair, values = (
-            dual.patterns[pattern, 0][np.array([first, second])],
-            np.empty((2, 2), np.float32),
-        )
-        for i in range(2):
-            similarities(dual.kernels, pair[i], pair, values[i])
-        return float(values[0, 0] + values[1, 1] - 2 * values[0, 1])
     total = np.float32(0)
+    if len(dual.kernels):
+        outputs, value = dual.patterns[pattern, 0], dual.scratch[0, :1]
+        for one, other, factor in (first, first, 1), (second, second, 1), (first, second, -2):
+            similarities(dual.kernels, outputs[one], outputs[other : other + 1], value)
+            total += np.float32(factor) * value[0]
+        return float(total)
+    values = dual.patterns.reshape(-1)
     for row in range(len(dual.weights)):
-        a, b = _window_row(dual, pattern, first, row), _window_row(dual, pattern, second, row)
-        for i in range(len(a)):
+        a = values[_start(dual, pattern, first, row) :]
+        b = values[_start(dual, pattern, second, row) :]
+        for i in range(dual.weights[row].size):
             total += (a[i] - b[i]) * (a[i] - b[i])
     return float(total)
 
 
-@jit
-def store_pattern(dual: Dual, pattern: int, features: np.ndarray) -> None:
-    target, source = dual.patterns[pattern].ravel(), features.ravel()
-    for i in range(len(source)):
-        target[i] = source[i]
-    if len(dual.kernels):
-        dual.scores[pattern] = 0
-        for slot in range(len(dual.pattern)):
-            if dual.pattern[slot] != FREE:
-                _compare(dual, slot, pattern)
-                for output in range(dual.scores.shape[1]):
-                    dual.scores[pattern, output] += (
-                        dual.beta[slot] * dual.similarities[slot, pattern, output]
-                    )
+@subroutine
+def score_new_pattern(dual: Dual, pattern: int) -> None:
+    """Fill a new pattern's part of the tables, if there are kernels."""
+    if not len(dual.kernels):
+        return
+    for slot in range(len(dual.pattern)):
+        if dual.pattern[slot] != FREE:
+            _compare(dual, slot, pattern)
+            scores, values = dual.scores[pattern], dual.similarities[slot, pattern]
+            for output in range(len(scores)):
+                scores[output] += dual.beta[slot] * values[output]
 
 
-@jit
+@subroutine
 def store_vector(dual: Dual, slot: int, pattern: int, output: int) -> None:
     dual.pattern[slot], dual.output[slot], dual.beta[slot] = pattern, output, 0.0
     dual.distance[slot] = squared_distance(dual, pattern, output, truth(dual))
     if len(dual.kernels):
-        for other, is_used in enumerate(used_patterns(dual)):
-            if is_used:
-                _compare(dual, slot, other)
+        for other in range(len(dual.pattern)):
+            if is_positive(dual, other):
+                _compare(dual, slot, dual.pattern[other])
 
 
-@jit
+@subroutine
 def move_beta(dual: Dual, source: int, target: int, amount: float) -> None:
-    """Between two support vectors of one pattern."""
+    """Move beta between two support vectors of one pattern, and change the model to match."""
     dual.beta[target] += amount
     dual.beta[source] -= amount
     if len(dual.kernels):
-        scores = dual.scores.ravel()
-        gained, lost = dual.similarities[target].ravel(), dual.similarities[source].ravel()
+        scores = dual.scores.reshape(-1)
+        gained, lost = dual.similarities[target].reshape(-1), dual.similarities[source].reshape(-1)
         for i in range(len(scores)):
             scores[i] += amount * (gained[i] - lost[i])
         return
-    pattern, step = dual.pattern[source], np.float32(amount)
+    pattern, step, values = dual.pattern[source], np.float32(amount), dual.patterns.reshape(-1)
     for row in range(len(dual.weights)):
-        weights = dual.weights[row].ravel()
-        gained = _window_row(dual, pattern, dual.output[target], row)
-        lost = _window_row(dual, pattern, dual.output[source], row)
+        weights = dual.weights[row].reshape(-1)
+        gained = values[_start(dual, pattern, dual.output[target], row) :]
+        lost = values[_start(dual, pattern, dual.output[source], row) :]
         for i in range(len(weights)):
             weights[i] += step * (gained[i] - lost[i])
 
 
-@jit
+@subroutine
 def _compare(dual: Dual, slot: int, pattern: int) -> None:
-    vector, outputs = (
-        dual.patterns[dual.pattern[slot], 0, dual.output[slot]],
-        dual.patterns[pattern, 0],
-    )
-    similarities(dual.kernels, vector, outputs, dual.similarities[slot, pattern])
+    vector = dual.patterns[dual.pattern[slot], 0, dual.output[slot]]
+    similarities(dual.kernels, vector, dual.patterns[pattern, 0], dual.similarities[slot, pattern])
 
 
-@jit
-def _window_row(dual: Dual, pattern: int, output: int, row: int) -> np.ndarray:
+@subroutine
+def _start(dual: Dual, pattern: int, output: int, row: int) -> int:
+    """Return where one row of an output's window starts in the flattened patterns."""
     top, left = divmod(output, dual.loss.shape[2])
-    _, width, channels = dual.weights.shape
-    return dual.patterns[pattern, top + row].ravel()[left * channels : (left + width) * channels]
+    _, rows, columns, channels = dual.patterns.shape
+    return int(((pattern * rows + top + row) * columns + left) * channels)

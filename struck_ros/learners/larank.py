@@ -16,16 +16,16 @@ import numpy as np
 from struck_ros.learners.dual import (
     FREE,
     Dual,
-    all_scores,
+    is_positive,
     move_beta,
     score,
+    score_all,
+    score_new_pattern,
     squared_distance,
-    store_pattern,
     store_vector,
     truth,
-    used_patterns,
 )
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import jit, subroutine
 from struck_ros.ops.kernels import Kernel
 
 MIN_GRADIENT_GAP = 1e-5
@@ -87,6 +87,7 @@ class LaRank:
             kernels=np.array(kernels, float).reshape(-1, len(Kernel._fields)),
             similarities=np.zeros((slots, *table), np.float32),
             scores=np.zeros(table),
+            scratch=np.zeros(loss.shape, np.float32),
         )
 
     @property
@@ -101,8 +102,12 @@ class LaRank:
 
         `importance` multiplies this pattern's C, and `loss` takes the place of the usual one.
         """
-        own_loss, c = self._loss if loss is None else loss, self.settings.c * importance
-        return _add_pattern(self._state, features, own_loss, c, self.settings.budget)
+        state = self._state
+        slot = min(set(range(len(state.patterns))).difference(state.pattern.tolist()))
+        state.patterns[slot], state.c[slot] = features, self.settings.c * importance
+        state.loss[slot], state.scores[slot] = self._loss if loss is None else loss, 0
+        _solve(state, slot, np.empty((0, 0)), self.settings.budget)
+        return slot
 
     def learn(self, features: np.ndarray, importance: float = 1.0) -> int:
         """`add`, then reprocess."""
@@ -113,7 +118,7 @@ class LaRank:
     def reprocess(self, steps: int) -> None:
         """Each step is one ProcessOld and some Optimize steps, on patterns drawn at random."""
         draws = self._rng.random((steps, 1 + self.settings.optimize_steps))
-        _reprocess(self._state, draws, self.settings.budget)
+        _solve(self._state, FREE, draws, self.settings.budget)
 
     def expansion(self) -> tuple[np.ndarray, np.ndarray]:
         """The features and betas of the `support_vectors`, if the outputs are one row of cells."""
@@ -142,20 +147,15 @@ class LaRank:
 
 
 @jit
-def _add_pattern(state: Dual, features: np.ndarray, loss: np.ndarray, c: float, budget: int) -> int:
-    slot = int(np.argmin(used_patterns(state)))
-    state.c[slot] = c
-    target, source = state.loss[slot].ravel(), loss.ravel()
-    for i in range(len(source)):
-        target[i] = source[i]
-    store_pattern(state, slot, features)
-    _smo_step(state, slot, truth(state), _worst_output(state, slot))
-    _enforce_budget(state, budget)
-    return slot
+def _solve(state: Dual, new_pattern: int, draws: np.ndarray, budget: int) -> None:
+    """Process a new pattern, unless that is `FREE`, and then reprocess once for each row of draws.
 
-
-@jit
-def _reprocess(state: Dual, draws: np.ndarray, budget: int) -> None:
+    One function does both, because each that Python can call takes seconds to compile.
+    """
+    if new_pattern != FREE:
+        score_new_pattern(state, new_pattern)
+        _smo_step(state, new_pattern, truth(state), _worst_output(state, new_pattern))
+        _enforce_budget(state, budget)
     for step in range(draws.shape[0]):
         for turn in range(draws.shape[1]):
             pattern = _random_pattern(state, draws[step, turn])
@@ -166,25 +166,37 @@ def _reprocess(state: Dual, draws: np.ndarray, budget: int) -> None:
             _enforce_budget(state, budget)
 
 
-@jit
+@subroutine
 def _gradient(state: Dual, pattern: int, output: int) -> float:
-    return float(-state.loss[pattern].ravel()[output] - score(state, pattern, output))
+    return float(-state.loss[pattern].reshape(-1)[output] - score(state, pattern, output))
 
 
-@jit
+@subroutine
 def _worst_output(state: Dual, pattern: int) -> int:
     """The output with the lowest gradient: the one that violates its margin most."""
-    return int(np.argmax(all_scores(state, pattern) + state.loss[pattern].ravel()))
+    score_all(state, pattern)
+    scores, loss, worst = state.scratch.reshape(-1), state.loss[pattern].reshape(-1), 0
+    for output in range(len(scores)):
+        if scores[output] + loss[output] > scores[worst] + loss[worst]:
+            worst = output
+    return worst
 
 
-@jit
+@subroutine
 def _random_pattern(state: Dual, draw: float) -> int:
     """Every pattern has exactly one positive support vector, so drawing among those is fair."""
-    positives = np.nonzero((state.pattern != FREE) & (state.output == truth(state)))[0]
-    return int(state.pattern[positives[int(draw * len(positives))]]) if len(positives) else FREE
+    count = 0
+    for slot in range(len(state.pattern)):
+        count += is_positive(state, slot)
+    to_skip = int(draw * count)
+    for slot in range(len(state.pattern)):
+        to_skip -= is_positive(state, slot)
+        if to_skip < 0:
+            return int(state.pattern[slot])
+    return FREE
 
 
-@jit
+@subroutine
 def _extreme_support_vectors(state: Dual, pattern: int) -> tuple[int, int]:
     """The outputs with the highest gradient among those that may rise, and with the lowest."""
     up = down = truth(state)
@@ -200,12 +212,12 @@ def _extreme_support_vectors(state: Dual, pattern: int) -> tuple[int, int]:
     return up, down
 
 
-@jit
+@subroutine
 def _bound(state: Dual, pattern: int, output: int) -> float:
     return float(state.c[pattern]) if output == truth(state) else 0.0
 
 
-@jit
+@subroutine
 def _slot_of(state: Dual, pattern: int, output: int) -> int:
     """The support vector's slot; a free one is taken for it if it has none."""
     free = FREE
@@ -218,7 +230,7 @@ def _slot_of(state: Dual, pattern: int, output: int) -> int:
     return free
 
 
-@jit
+@subroutine
 def _smo_step(state: Dual, pattern: int, up: int, down: int) -> None:
     """Move as much beta from output `down` to output `up` as raises the dual most."""
     gap = _gradient(state, pattern, up) - _gradient(state, pattern, down)
@@ -231,7 +243,7 @@ def _smo_step(state: Dual, pattern: int, up: int, down: int) -> None:
     )
 
 
-@jit
+@subroutine
 def _transfer(state: Dual, source: int, target: int, amount: float) -> None:
     """Move beta between two support vectors of one pattern, and drop those left with none."""
     pattern = state.pattern[source]
@@ -249,14 +261,17 @@ def _transfer(state: Dual, source: int, target: int, amount: float) -> None:
         state.pattern[positive] = FREE
 
 
-@jit
+@subroutine
 def _enforce_budget(state: Dual, budget: int) -> None:
     """Fold into their positives the negative support vectors whose loss changes w least."""
-    while np.count_nonzero(state.pattern != FREE) > budget:
-        cheapest, least = FREE, np.inf
+    while True:
+        count, cheapest, least = 0, FREE, np.inf
         for slot in range(len(state.pattern)):
-            cost = state.beta[slot] ** 2 * state.distance[slot]
+            cost = state.beta[slot] * state.beta[slot] * state.distance[slot]
+            count += state.pattern[slot] != FREE
             if state.pattern[slot] != FREE and state.beta[slot] < 0 and cost < least:
                 cheapest, least = slot, cost
+        if count <= budget:
+            return
         positive = _slot_of(state, state.pattern[cheapest], truth(state))
         _transfer(state, cheapest, positive, state.beta[cheapest])

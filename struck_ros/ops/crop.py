@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from struck_ros.geometry import Box
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import jit, subroutine
 
 _f = np.float32
 
@@ -19,7 +19,9 @@ def crop(frame: np.ndarray, region: Box, size: tuple[int, int]) -> np.ndarray:
     eight_bit = frame.dtype == np.uint8
     patch = np.empty((size[1], size[0], 3), np.uint8 if eight_bit else _f)
     x, y, width, height = map(float, region)
-    _resample(pixels, x, y, width, height, 0.5 if eight_bit else 0.0, patch)
+    taps, shares = np.empty((sum(size), 2), np.uint32), np.empty(3 * sum(size), _f)
+    corners = np.empty((4, 3 * size[0]), frame.dtype)
+    _resample(pixels, x, y, width, height, 0.5 if eight_bit else 0.0, taps, shares, corners, patch)
     return patch if eight_bit else _stretch(patch)
 
 
@@ -30,24 +32,22 @@ def to_bgr8(frame: np.ndarray) -> np.ndarray:
     return image if image.shape[2:] == (3,) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
 
 
-@jit
-def _taps(start: float, length: float, count: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each result pixel along one axis: two frame pixels, and the second one's share.
+@subroutine
+def _taps(start: float, length: float, limit: int, pixels: np.ndarray, shares: np.ndarray) -> None:
+    """Give each result pixel along an axis two frame pixels, and each colour the second's share.
 
     Up to a reduction by two this is linear interpolation. Beyond it the two move apart, to cover
     more of what the result pixel stands for, and keep to a fixed lattice: a slightly shifted region
     then reads the same pixels, which are in the CPU's cache and carry the same noise.
     """
-    step = length / count
+    step = length / len(pixels)
     gap = max(1, int(step / 2 + 0.5))
-    pixels, share = np.empty((count, 2), np.uint32), np.empty(count, _f)
-    for i in range(count):
+    for i in range(len(pixels)):
         position = start + (i + 0.5) * step - 0.5
         first = np.floor(position / gap) * gap
-        share[i] = (position - first) / gap
+        shares[3 * i] = shares[3 * i + 1] = shares[3 * i + 2] = (position - first) / gap
         pixels[i, 0] = min(max(first, 0), limit - 1)
         pixels[i, 1] = min(max(first + gap, 0), limit - 1)
-    return pixels, share
 
 
 @jit
@@ -58,14 +58,18 @@ def _resample(
     width: float,
     height: float,
     rounding: float,
+    taps: np.ndarray,
+    shares: np.ndarray,
+    corners: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    rows, row_share = _taps(y, height, out.shape[0], frame.shape[0])
-    columns, column_share = _taps(x, width, out.shape[1], frame.shape[1])
-    share = np.repeat(column_share, 3)
+    """Fill `out`. The three arrays before it are room for the steps on the way."""
+    rows, columns = taps[: len(out)], taps[len(out) :]
+    row_share, share = shares[: 3 * len(out)], shares[3 * len(out) :]
+    _taps(y, height, frame.shape[0], rows, row_share)
+    _taps(x, width, frame.shape[1], columns, share)
     green, red = (1, 2) if frame.shape[2] == 3 else (0, 0)
     # Gathering is scalar work; the blending after it is vectorised.
-    corners = np.empty((4, len(share)), frame.dtype)
     for row in range(out.shape[0]):
         for corner in range(4):
             line, gathered = frame[rows[row, corner // 2]], corners[corner]
@@ -74,7 +78,7 @@ def _resample(
                 gathered[3 * i] = line[column, 0]
                 gathered[3 * i + 1] = line[column, green]
                 gathered[3 * i + 2] = line[column, red]
-        result, down = out[row].ravel(), row_share[row]
+        result, down = out[row].reshape(-1), row_share[3 * row]
         for i in range(len(share)):
             top = _f(corners[0, i]) + (_f(corners[1, i]) - _f(corners[0, i])) * share[i]
             bottom = _f(corners[2, i]) + (_f(corners[3, i]) - _f(corners[2, i])) * share[i]

@@ -1,8 +1,10 @@
 """Felzenszwalb's histograms of oriented gradients, on cells of 4 pixels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import jit, subroutine
 
 CELL = 4
 BINS = 18
@@ -10,37 +12,62 @@ CHANNELS = BINS + BINS // 2  # signed directions, then unsigned ones
 CLIP = 0.2
 NOISE_ENERGY = 400.0  # added to each block's energy, so that sensor noise on a flat area stays weak
 
+_PADDED = 32  # The channels, rounded up to a whole number of vector registers.
 _f = np.float32
 
 
-@jit
+class _Buffers(NamedTuple):
+    """Room for the steps between a patch and its features."""
+
+    planes: np.ndarray  # the patch with a border of one pixel, as (rows, colours, columns)
+    strength: np.ndarray  # of one row's gradients
+    direction: np.ndarray
+    line: np.ndarray  # that row's histograms
+    cells: np.ndarray  # all histograms, with a border of one cell for the shares that fall outside
+    energy: np.ndarray  # of each cell
+    gain: np.ndarray  # of each 2x2 block of cells
+    raw: np.ndarray  # one row of cells
+    clipped: np.ndarray
+
+
 def hog(patch: np.ndarray, out: np.ndarray) -> None:
     """Write the HOG of an 8-bit BGR patch to the first 27 channels of `out` (rows, columns, n)."""
-    _normalise(_histograms(patch), out)
+    hog_each(patch[None], out[None])
 
 
-@jit
 def hog_each(patches: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(patches)):
-        hog(patches[i], out[i])
+    (height, width), (rows, columns) = patches.shape[1:3], out.shape[1:3]
+    buffers = _Buffers(
+        np.empty((height + 2, 3, width + 2), np.uint8),
+        np.empty(width, _f),
+        np.empty(width, _f),
+        np.empty((width // CELL + 2) * BINS, _f),
+        np.empty((height // CELL + 2, width // CELL + 2, BINS), _f),
+        np.empty((rows + 2, columns + 2), _f),
+        np.empty((rows + 1, columns + 1), _f),
+        np.zeros((columns, _PADDED), _f),
+        np.empty((columns, _PADDED), _f),
+    )
+    _hog_each(patches, buffers, out)
 
 
 @jit
-def _histograms(patch: np.ndarray) -> np.ndarray:
-    """Gradient strength, shared between the two nearest directions and the four nearest cells.
+def _hog_each(patches: np.ndarray, buffers: _Buffers, out: np.ndarray) -> None:
+    for i in range(len(patches)):
+        _pad(patches[i], buffers.planes)
+        _histograms(buffers)
+        _normalise(buffers, out[i])
 
-    The result has a border of one cell, which takes the shares that fall outside.
-    """
-    height, width = patch.shape[:2]
-    planes = _padded_planes(patch)
-    row_length = (width // CELL + 2) * BINS
-    cells = np.zeros((height // CELL + 2, row_length), _f)
-    line = np.empty(row_length, _f)
-    strength = np.empty(width, _f)
-    direction = np.empty(width, _f)
+
+@subroutine
+def _histograms(buffers: _Buffers) -> None:
+    """Share each gradient's strength between the two nearest directions and four nearest cells."""
+    planes, strength, direction, line, cells = buffers[:5]
+    height, width = len(planes) - 2, len(strength)
+    _clear(cells.reshape(-1))
     for y in range(height):
         _gradients(planes, y, strength, direction)
-        line[:] = 0
+        _clear(line)
         for x in range(width):
             below = np.uint32(direction[x])
             upper = strength[x] * (direction[x] - _f(below))
@@ -55,29 +82,32 @@ def _histograms(patch: np.ndarray) -> np.ndarray:
             line[right + below] += lower * share
             line[right + above] += upper * share
         share = (_f((y + 2) & 3) + _f(0.5)) * _f(0.25)
-        top, bottom = cells[(y + 2) >> 2], cells[((y + 2) >> 2) + 1]
-        for i in range(row_length):
+        top, bottom = cells[(y + 2) >> 2].reshape(-1), cells[((y + 2) >> 2) + 1].reshape(-1)
+        for i in range(len(line)):
             top[i] += line[i] - line[i] * share
             bottom[i] += line[i] * share
-    return cells.reshape(height // CELL + 2, width // CELL + 2, BINS)
 
 
-@jit
-def _padded_planes(patch: np.ndarray) -> np.ndarray:
+@subroutine
+def _clear(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = 0
+
+
+@subroutine
+def _pad(patch: np.ndarray, planes: np.ndarray) -> None:
     height, width = patch.shape[:2]
-    planes = np.empty((height + 2, 3, width + 2), np.uint8)
     for y in range(height + 2):
-        row = patch[min(max(y - 1, 0), height - 1)].ravel()
+        row = patch[min(max(y - 1, 0), height - 1)].reshape(-1)
         blue, green, red = planes[y, 0], planes[y, 1], planes[y, 2]
         for x in range(width):
             blue[x + 1], green[x + 1], red[x + 1] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
         for colour in range(3):
             planes[y, colour, 0] = row[colour]
             planes[y, colour, width + 1] = row[3 * width - 3 + colour]
-    return planes
 
 
-@jit
+@subroutine
 def _gradients(planes: np.ndarray, y: int, strength: np.ndarray, direction: np.ndarray) -> None:
     """One row's gradients in each pixel's strongest colour; directions count bins."""
     for x in range(len(strength)):
@@ -99,12 +129,12 @@ def _gradients(planes: np.ndarray, y: int, strength: np.ndarray, direction: np.n
         direction[x] = _f(BINS) - angle if dy < 0 else angle
 
 
-@jit
-def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
+@subroutine
+def _normalise(buffers: _Buffers, out: np.ndarray) -> None:
     """Divide each cell by the energy of each 2x2 block around it, clip, and add the four up."""
     rows, columns = out.shape[:2]
+    cells, energy, gain, raw, clipped = buffers[4:]
     half = BINS // 2
-    energy = np.empty((rows + 2, columns + 2), _f)
     for y in range(rows + 2):
         for x in range(columns + 2):
             row, column, total = min(max(y, 1), rows), min(max(x, 1), columns), _f(0)
@@ -112,13 +142,10 @@ def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
                 unsigned = cells[row, column, b] + cells[row, column, b + half]
                 total += unsigned * unsigned
             energy[y, x] = total
-    gain = np.empty((rows + 1, columns + 1), _f)
     for y in range(rows + 1):
         for x in range(columns + 1):
             block = energy[y, x] + energy[y, x + 1] + energy[y + 1, x] + energy[y + 1, x + 1]
             gain[y, x] = _f(1) / np.sqrt(block + _f(NOISE_ENERGY))
-    raw = np.zeros((columns, 32), _f)  # a whole number of vector registers per cell
-    clipped = np.empty((columns, 32), _f)
     for y in range(rows):
         for x in range(columns):
             for b in range(BINS):
@@ -127,7 +154,7 @@ def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
                 raw[x, BINS + b] = cells[y + 1, x + 1, b] + cells[y + 1, x + 1, b + half]
         for x in range(columns):
             g0, g1, g2, g3 = gain[y, x], gain[y, x + 1], gain[y + 1, x], gain[y + 1, x + 1]
-            for b in range(raw.shape[1]):
+            for b in range(_PADDED):
                 v = raw[x, b]
                 clipped[x, b] = _f(0.5) * (
                     _clip(v * g0) + _clip(v * g1) + _clip(v * g2) + _clip(v * g3)
@@ -137,6 +164,6 @@ def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
                 out[y, x, b] = clipped[x, b]
 
 
-@jit
+@subroutine
 def _clip(value: np.float32) -> np.float32:
     return value if value < _f(CLIP) else _f(CLIP)

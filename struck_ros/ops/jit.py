@@ -1,4 +1,4 @@
-"""The one way that the package compiles a function with numba."""
+"""How the package compiles functions with numba."""
 
 import logging
 from collections.abc import Callable
@@ -8,24 +8,34 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums, while infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy"}
 
 
 def jit(function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
     # Without inlining, callers share whichever copy of a callee was loaded first. The copies round
     # differently, so the run that compiles would not give the boxes of later runs.
-    options: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": True}
-    compiled = numba.njit(nogil=True, **options)(function)
+    compiled = numba.njit(nogil=True, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     # Raised when neither the install nor the home folder is writable: each process then compiles.
     with suppress(RuntimeError):
         # This is what `cache=True` does. numba has no public way to survive a failing cache.
         compiled._cache = _TolerantCache(function)
     return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """Let compiled functions call this one, which may not create arrays or return them.
+
+    It compiles in a fraction of the time that `jit` takes, since it counts no references and is
+    not inlined. That rules out `ravel` too, so flatten arrays with `reshape(-1)`.
+    """
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
 @cache

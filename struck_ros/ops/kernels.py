@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import jit, subroutine
 
 LINEAR, GAUSSIAN, INTERSECTION, CHI2 = range(4)
 KERNELS = {"linear": LINEAR, "gaussian": GAUSSIAN, "intersection": INTERSECTION, "chi2": CHI2}
@@ -25,12 +25,13 @@ class Kernel(NamedTuple):
     gamma: float = 0.0  # of the Gaussian
 
 
-@jit
+@subroutine
 def similarities(
     kernels: np.ndarray, vector: np.ndarray, samples: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill `out` with a vector's kernel value for each sample. `kernels` has a `Kernel` per row."""
-    out[:] = 0
+    for i in range(len(out)):
+        out[i] = 0
     for i in range(len(kernels)):
         kind, start, stop = int(kernels[i, 0]), np.uint64(kernels[i, 1]), np.uint64(kernels[i, 2])
         _accumulate(
@@ -82,7 +83,7 @@ def _additive_expansion(
     return scores
 
 
-@jit
+@subroutine
 def _accumulate(
     kind: int,
     gamma: np.float32,
@@ -107,7 +108,7 @@ def _accumulate(
                 out[n0 + k] += weight * (np.exp(-gamma * total) if kind == GAUSSIAN else total)
 
 
-@jit
+@subroutine
 def _term(kind: int, a: np.float32, b: np.float32) -> np.float32:
     if kind == GAUSSIAN:
         return (a - b) * (a - b)

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+import math
+
+import cv2
 import numpy as np
 
-from struck_ros.ops.jit import jit
+from struck_ros.ops.jit import jit, subroutine
 
 _f = np.float32
+_NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 _FAINT = _f(1e-4)  # added to energies, so that a blank window is like nothing, not even itself
 
 
-@jit
 def correlate(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Dot `weights` (h, w, channels) with each window of `features` (H, W, channels)."""
+    (rows, columns, _), (height, width, _) = features.shape, weights.shape
+    scores = np.empty((rows - height + 1, columns - width + 1), _f)
+    correlate_into(features, weights, scores)
+    return scores
+
+
+@jit
+def correlate_into(features: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
     height, width, channels = weights.shape
-    rows, columns = features.shape[0] - height + 1, features.shape[1] - width + 1
-    lines = features.reshape(features.shape[0], -1)
-    taps = weights.reshape(height, -1)
-    scores = np.zeros((rows + 1, columns + 4), np.float32)
+    rows, columns = scores.shape
+    for y in range(rows):
+        for x in range(columns):
+            scores[y, x] = 0
+    lines, taps = features.reshape(len(features), -1), weights.reshape(height, -1)
     last = columns - 1
     # Five windows across and two down at a time, so that each value loaded is used several times.
     for y in range(0, rows, 2):
@@ -42,34 +54,22 @@ def correlate(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
                     b2 += lower[i] * v2[i]
                     b3 += lower[i] * v3[i]
                     b4 += lower[i] * v4[i]
-                if step < height:
-                    for i, total in enumerate((a0, a1, a2, a3, a4)):
-                        scores[y, x + i] += total
-                if step > 0:
-                    for i, total in enumerate((b0, b1, b2, b3, b4)):
-                        scores[y + 1, x + i] += total
-    return scores[:rows, :columns].copy()
+                above, below = (a0, a1, a2, a3, a4), (b0, b1, b2, b3, b4)
+                for i in range(min(5, columns - x)):
+                    if step < height:
+                        scores[y, x + i] += above[i]
+                    if step > 0 and y + 1 < rows:
+                        scores[y + 1, x + i] += below[i]
 
 
-@jit
 def peaks(scores: np.ndarray, down: int, across: int, count: int) -> list[tuple[int, int]]:
     """Rows and columns of up to `count` local maxima, highest first.
 
     One that is within `down` rows and `across` columns of a higher one is left out.
     """
-    rows, columns = scores.shape
-    summits = np.full((rows, columns), -np.inf, np.float32)
-    for y in range(rows):
-        for x in range(columns):
-            highest = scores[y, x]
-            for near_y in range(max(y - 1, 0), min(y + 2, rows)):
-                for near_x in range(max(x - 1, 0), min(x + 2, columns)):
-                    highest = max(highest, scores[near_y, near_x])
-            if scores[y, x] == highest:
-                summits[y, x] = highest
-    found = []
+    summits, found = np.where(scores == cv2.dilate(scores, _NEIGHBOURHOOD), scores, -np.inf), []
     for _ in range(count):
-        y, x = divmod(int(np.argmax(summits)), columns)
+        y, x = divmod(int(summits.argmax()), summits.shape[1])
         if summits[y, x] == -np.inf:
             break
         found.append((y, x))
@@ -77,35 +77,29 @@ def peaks(scores: np.ndarray, down: int, across: int, count: int) -> list[tuple[
     return found
 
 
-@jit
 def window_descriptor(
     features: np.ndarray, top: int, left: int, rows: int, columns: int
 ) -> np.ndarray:
     """A window's features less the map's mean, which any part of the scene would share."""
-    mean, count = np.zeros(features.shape[2], _f), 0
-    for y in range(0, features.shape[0], 3):
-        for x in range(0, features.shape[1], 3):
-            count += 1
-            for k in range(len(mean)):
-                mean[k] += features[y, x, k]
-    mean /= _f(count)
-    descriptor, energy = np.empty((rows, columns, len(mean)), _f), _f(0)
-    for y in range(rows):
-        for x in range(columns):
-            for k in range(len(mean)):
-                descriptor[y, x, k] = value = features[top + y, left + x, k] - mean[k]
-                energy += value * value
-    descriptor /= np.sqrt(energy + _FAINT)
+    descriptor = features[top : top + rows, left : left + columns] - channel_means(features, 3)
+    descriptor /= math.sqrt(np.vdot(descriptor, descriptor) + _FAINT)
     return descriptor
 
 
-@jit
-def cosine(a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right: int) -> float:
+def channel_means(features: np.ndarray, step: int) -> np.ndarray:
+    """Return the mean of each channel, over every `step`th cell each way."""
+    cells = features[::step, ::step].reshape(-1, features.shape[2])
+    return np.einsum("nc->c", cells) / _f(len(cells))
+
+
+@subroutine
+def _cosine(a: np.ndarray, b: np.ndarray, top: int, bottom: int, left: int, right: int) -> float:
     """Between the same part of two looks."""
+    start, stop = left * a.shape[2], right * a.shape[2]
     ab = aa = bb = _f(0)
     for y in range(top, bottom):
-        first, second = a[y, left:right].ravel(), b[y, left:right].ravel()
-        for i in range(len(first)):
+        first, second = a[y].reshape(-1)[start:], b[y].reshape(-1)[start:]
+        for i in range(stop - start):
             ab += first[i] * second[i]
             aa += first[i] * first[i]
             bb += second[i] * second[i]
@@ -117,9 +111,9 @@ def likeness(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     """The cosine of two looks, and by how much that of one half exceeds the opposite half's."""
     rows, columns = a.shape[:2]
     down, across = rows // 2, columns // 2
-    vertical = cosine(a, b, 0, down, 0, columns) - cosine(a, b, rows - down, rows, 0, columns)
-    sideways = cosine(a, b, 0, rows, 0, across) - cosine(a, b, 0, rows, columns - across, columns)
-    return cosine(a, b, 0, rows, 0, columns), max(abs(vertical), abs(sideways))
+    vertical = _cosine(a, b, 0, down, 0, columns) - _cosine(a, b, rows - down, rows, 0, columns)
+    sideways = _cosine(a, b, 0, rows, 0, across) - _cosine(a, b, 0, rows, columns - across, columns)
+    return _cosine(a, b, 0, rows, 0, columns), max(abs(vertical), abs(sideways))
 
 
 def box_sums(heat: np.ndarray, boxes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -38,7 +38,8 @@ def limit_threads(count: int) -> None:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """numpy's products here are small: more threads gain little, and lose much on a busy CPU."""
-    return _blas().limit(limits=1)
+    is_limited = all(each.num_threads == 1 for each in _blas().lib_controllers)
+    return nullcontext() if is_limited else _blas().limit(limits=1)
 
 
 @cache

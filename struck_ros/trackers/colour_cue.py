@@ -28,7 +28,7 @@ class ColourSettings:
     features: HogColour = HogColour()  # of which only the patch is used
     learning_rate: float = 0.1
     sigma: float = 0.45  # box sizes; the middle of a box is most surely the target
-    reach: int = 10  # cells around the box that are the surroundings
+    reach: int = 8  # cells around the box that are the surroundings
 
     def start(
         self, view: View, extractor: Extractor, ops: Ops, rng: np.random.Generator

@@ -17,7 +17,9 @@ from struck_ros.trackers.struck_cue import StruckSettings
 DEFAULT_TRACKER = "struck"
 
 PRESETS = {
-    "struck": TrackerSettings(cues=(StruckSettings(), ColourSettings())),
+    "struck": TrackerSettings(
+        cues=(StruckSettings(), ColourSettings()), cells=64, radius=13, motion_sigma=13.0
+    ),
     "hybrid": TrackerSettings(
         cues=(HeatSettings(), ForestCueSettings(weight=0.4)),
         confidence=ConfidenceSettings(models=FITTED / "hybrid.json"),
