@@ -42,8 +42,8 @@ _CORNERS = {
 }
 _RAMPS = [(name, *ends) for name, corners in _CORNERS.items() for ends in pairwise(corners)]
 _ON, _OFF, _GOOD = 0.25, 0.1, 0.5  # overlaps with the truth
-_STAGED = 0.1  # An episode with staged trouble counts less, as real footage has far less of it.
-_RIDGE = 5e-4
+_STAGED = 0.4  # An episode with staged trouble counts less, as real footage has far less of it.
+_RIDGE = 1e-3
 _SHARE_RIDGE = 6e-5
 
 

@@ -6,10 +6,11 @@ which is surer of what it was trained on than it will be of anything else.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import click
@@ -31,6 +32,8 @@ from struck_ros.trackers.presets import PRESETS
 
 _FRAMES = 300  # of each sequence
 _STAGED_FRAMES = 90
+_SKIPPED_FRAMES = 15  # Sped-up footage starts this much later, so that its first box is another.
+_SLOW_RATE = 20  # frames a second
 _ABSENT = Box(*[np.nan] * 4)
 
 # Frames with the target's box, which is NaN if the target is not to be seen, or None if unknown.
@@ -38,8 +41,13 @@ Episode = Iterable[tuple[Frame, Box | None]]
 
 
 def episodes(sequences: Sequence[LabelledSequence], seed: int) -> list[tuple[str, Episode]]:
-    """Each sequence as it is, with one kind of absence, and with one crossing; and some scenes."""
+    """Each sequence as it is, sped up both ways, with an absence and with a crossing; and scenes.
+
+    The names of those that are staged have a slash.
+    """
     found = [(each.name, _labelled(each, _FRAMES)) for each in sequences]
+    found += [(f"{each.name} forwards", _sped_up(each, 2)) for each in sequences]
+    found += [(f"{each.name} backwards", _sped_up(each, -3)) for each in sequences]
     for index, crossing in enumerate(crossings(sequences)):
         number, pace = divmod(index, len(PACES))
         if pace == (number + seed) % len(PACES):
@@ -61,6 +69,17 @@ def _labelled(sequence: LabelledSequence, count: int) -> Episode:
     rows = zip(sequence.frames, sequence.truth.tolist(), sequence.labelled, strict=False)
     for frame, truth, is_labelled in islice(rows, count):
         yield Frame(frame.image, frame.stamp), Box(*truth) if is_labelled else None
+
+
+def _sped_up(sequence: LabelledSequence, step: int) -> Episode:
+    """Play the footage in steps of so many frames, so that its target changes more quickly."""
+    moments = list(islice(_labelled(sequence, _FRAMES), _SKIPPED_FRAMES, None))
+    # Footage that is short, or has few frames a second, is sped up less.
+    if len(moments) < _STAGED_FRAMES or sequence.frames.rate < _SLOW_RATE:
+        step -= int(np.sign(step))
+    seen = dropwhile(lambda each: each[1] is None or math.isnan(each[1].x), moments[::step])
+    for number, (frame, truth) in enumerate(seen):
+        yield Frame(frame.image, number / 30), truth
 
 
 def _scene(seed: int) -> Episode:
@@ -89,8 +108,9 @@ def _with_twin(seed: int) -> Episode:
 def logged(loop: TrackingLoop, episode: Episode) -> Iterator[list[float]]:
     """Yield a row for each hypothesis: its match, its three boxes, and the true box."""
     steps = iter(episode)
-    last, first_box = next(steps)
-    assert first_box is not None
+    last, first_box = next(steps, (None, None))
+    if last is None or first_box is None:
+        return
     target = loop.start(as_frame(last), first_box)
     assert isinstance(target, DenseTarget)
     for frame, truth in steps:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -23,7 +24,9 @@ MASK_CELLS = 24  # the side of the mask that the network learns beside the box
 
 _VIDEO_SHARE, _PART_SHARE = 0.3, 0.17
 _ABSENT_SHARE = 0.2
+_DRIFTS = (0.09, 0.2), (0.09, 0.2), (0.09, 0.2), (0.16, 0.42)  # spreads of the shift and the size
 _HIDDEN = 0.15  # A target of which less than this share is visible counts as absent.
+_WHOLE_BOX = np.array([-0.5, -0.5, 0.5, 0.5])
 _MESH = 8  # pixels between the points at which a pose is computed
 _ANGLES = np.linspace(0, 2 * math.pi, 32, endpoint=False)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
@@ -110,13 +113,15 @@ class Sampler:
             error = np.clip(self._box_error(0.15, 0.5), -0.75, 0.9)
         recent_error = self._box_error(*self._choice([(0.015, 0.02), (0.04, 0.06)]))
         if self._chance(0.45):  # A box that has drifted is wrong alike in both crops.
-            drift = self._box_error(0.09, 0.2)
+            drift = np.clip(self._box_error(*self._choice(_DRIFTS)), -0.7, 0.8)
             error, recent_error = 0.5 * error + drift, recent_error + drift
         absence = self._choice([1, 2, 2, 3, 3]) if self._chance(_ABSENT_SHARE) else 0
         if absence == 1:
             error[:2] = self._choice(_SQUARE) * rng.uniform(1.6, 2.0) * np.exp(error[2:])
         elif absence == 2:
             views[2] = self._stranger(views[2], group, video)
+            if self._chance(0.15):  # The box went over to the stranger a while ago.
+                views[1] = replace(views[2], pose=self._pose(views[2].pose.matrix, 0.3))
         else:
             error[:2] = np.clip(error[:2], -0.85 * np.exp(error[2:]), 0.85 * np.exp(error[2:]))
 
@@ -127,11 +132,14 @@ class Sampler:
         recent, *_ = self._crop(views[1], margin, recent_error, TEMPLATE_PIXELS, scene)
         search, mask, edges = self._crop(views[2], margin, error, SEARCH_PIXELS, scene)
         if self._chance(0.1):
-            self._cover(recent, group, np.array([-0.5, -0.5, 0.5, 0.5]), rng.uniform(0.1, 0.8))
+            self._cover(recent, group, _WHOLE_BOX, rng.uniform(0.1, 0.8))
         visible = 1.0
         if absence == 3 or self._chance(0.22):
             distance = rng.uniform(0, 0.15) if absence == 3 else rng.uniform(0.25, 0.95)
-            cover = self._cover(search, group, edges, distance)
+            seed = int(rng.integers(2**32))  # It chooses the cover.
+            cover = self._seeded(seed)._cover(search, group, edges, distance)
+            if self._chance(0.3):  # A slow crosser is in the recent template too.
+                self._seeded(seed)._cover(recent, group, _WHOLE_BOX, distance + 0.45)
             whole = mask if mask is not None else _filled(edges)
             visible = 1 - float((whole * cover).sum() / max(whole.sum(), 1.0))
             mask = None if mask is None else mask * (1 - cover)
@@ -375,6 +383,12 @@ class Sampler:
             crop = cv2.addWeighted(crop, 1, grain, noise, 0, dtype=cv2.CV_8U)
             results.append(cv2.resize(crop, (side, side)))
         return results
+
+    def _seeded(self, seed: int) -> Sampler:
+        """Return a copy whose random choices follow from the seed."""
+        other = copy(self)
+        other._rng = np.random.default_rng(seed)
+        return other
 
     def _chance(self, probability: float) -> bool:
         return self._rng.random() < probability

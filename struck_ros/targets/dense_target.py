@@ -34,13 +34,14 @@ _ROUTINE = 0.95  # A candidate with this chance of being the target needs no sec
 _SETTLED = 0.65  # If the network's box overlaps the given one by less, it has a second look.
 _CONTAINED = 0.9  # A box is within another if that fills this share of the bounds of both.
 _EXPECTED = 0.4  # A box that overlaps the predicted one by more than this continues the track.
-_EARLY_FRAMES = 10  # A new target learns from each of these, and then from every second frame.
+_EARLY_FRAMES = 10  # A new target learns from each of these, and then only from some frames.
 _UNCHANGED = 0.95  # Two views whose cosine reaches this show the same picture.
 _UNCOVERED = 0.75  # A target is learnt only if the network sees this share of it.
 _PARTLY_BEHIND, _BEHIND = 0.15, 0.6  # These shares of a box are nearer than the target.
 _SEEN_BEFORE = -0.15  # Below this distinctness, a new place shows what was around the target.
 _PENALTY = 8.0  # log odds
 _MIN_USUAL_PEAK = 0.2  # The usual peak counts as at least this, so a blank target never matches.
+_SIZE_RATE = 0.1  # The weight, in the last clear size, of a view that is not trusted.
 _PEAK_RATE = 0.02  # The weight of the newest frame in the usual peak.
 
 
@@ -136,7 +137,8 @@ class DenseTarget(Target):
 
         def collect() -> None:
             candidates = [each() for each in pending]
-            if self.lifecycle.state is State.TRACKING:
+            # Sizes change slowly, so the size filter takes every second frame.
+            if self.lifecycle.state is State.TRACKING and self.lifecycle.tracked_frames % 2:
                 candidates[0] = self._model.resized(candidates[0])
             self._nearby, self._neighbours, self._proposal = candidates[0], neighbours, None
             self._occlusion.advance(self._elapsed, self._chosen.behind > _PARTLY_BEHIND)
@@ -285,7 +287,8 @@ class DenseTarget(Target):
     def _confirm(self, frame: Frame) -> None:
         """Take note of a clear sight of the target, whether or not the learners learn from it."""
         candidate, box = self._chosen.candidate, self.grid.box
-        self._clear_size = box.width, box.height
+        share = 1.0 if self._is_trusted else _SIZE_RATE
+        self._clear_size = Box(0, 0, *self._clear_size).towards(box, 0.0, share)[2:]
         self._model.confirm(candidate)
         self._occlusion.confirm(frame.depth, box)
         self._peaks_averaged += 1
@@ -302,7 +305,7 @@ class DenseTarget(Target):
         count = self.lifecycle.tracked_frames
         return (
             self.lifecycle.state is State.TRACKING
-            and (count % 2 == 1 or count < _EARLY_FRAMES)
+            and ((count - 1) % self._settings.learning_interval == 0 or count < _EARLY_FRAMES)
             and not self._chosen.is_covered
             and not self._chosen.candidate.comparison.may_be_covered
             # Learning one picture over and over would push out the other views.
@@ -326,7 +329,9 @@ class DenseTarget(Target):
             self._templates.forget_recent()
             self._move_to(within_limits(centred_in(frame.size, fit.box), *frame.size))
         box = self._templates.take_review(self.grid.box, fit)
-        return box if self._is_trusted and not self._chosen.is_covered else None
+        is_known = self._templates.review.has_passed and not self._chosen.is_covered
+        is_sure = self._chosen.rating.identity > self._settings.confidence.tracking
+        return box if is_known and is_sure else None
 
     def take_template(self, template: np.ndarray) -> None:
         self._templates.recent = template

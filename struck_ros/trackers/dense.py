@@ -52,6 +52,8 @@ class TrackerSettings:
     """The spread of the prior that favours small shifts, in cells."""
     momentum: float = 0.7
     """The share of the target's velocity by which the search region moves ahead."""
+    learning_interval: int = 2
+    """The cues learn from one frame in this many. Raising it saves time, and adapts more slowly."""
     searches: bool = True
     """Whether the whole frame is searched for a lost target."""
 

@@ -18,7 +18,11 @@ DEFAULT_TRACKER = "struck"
 
 PRESETS = {
     "struck": TrackerSettings(
-        cues=(StruckSettings(), ColourSettings()), cells=64, radius=13, motion_sigma=13.0
+        cues=(StruckSettings(), ColourSettings()),
+        cells=64,
+        radius=13,
+        motion_sigma=13.0,
+        learning_interval=3,
     ),
     "hybrid": TrackerSettings(
         cues=(HeatSettings(), ForestCueSettings(weight=0.4)),

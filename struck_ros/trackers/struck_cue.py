@@ -23,7 +23,7 @@ class StruckSettings:
     """How much its scores count beside the other cues'."""
     features: HogColour = HogColour()
     """Any feature type that gives a map of cells."""
-    larank: LaRankSettings = LaRankSettings(c=0.2, reprocess_steps=5, optimize_steps=5)
+    larank: LaRankSettings = LaRankSettings(c=0.2, reprocess_steps=3, optimize_steps=5)
     """The solver. A small C keeps one frame, such as an occlusion's first, from taking over."""
     first_importance: float = 10.0
     """The first frame's C, as a multiple of the others'. Only that frame is known to be right."""
