@@ -5,6 +5,12 @@ from textwrap import shorten
 USER_ERRORS = (ValueError, OSError, ImportError, MemoryError)
 
 
+def install_advice(extra: str, packages: str) -> str:
+    """How to get an optional extra, which consists of these pip packages."""
+    in_ros = f"In a ROS workspace, run this package's `scripts/install {extra}`"
+    return f"{in_ros}. Elsewhere: pip install {packages}"
+
+
 def cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

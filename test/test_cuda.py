@@ -247,7 +247,10 @@ def test_the_box_network_agrees_with_onnx_runtime(name):
 
     gpu, inputs = TorchOps("cuda:0" if ON_A_GPU else "cpu", ""), stage_inputs(name)
     found, expected = (load_stage(ops, NETWORK_FILE, name)(*inputs) for ops in (gpu, Ops()))
-    np.testing.assert_allclose(found, expected, atol=0.05 if ON_A_GPU else 1e-3)  # cuDNN has TF32.
+    # ONNX Runtime works in 8 bits.
+    assert np.linalg.norm(found - expected) < 0.08 * np.linalg.norm(expected)
+    if name == "forward":
+        np.testing.assert_allclose(found[:, :4], expected[:, :4], atol=0.02)
 
 
 @pytest.mark.parametrize("name", ["embed", "forward", "trunk"])

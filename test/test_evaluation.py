@@ -215,6 +215,10 @@ class Timid(Still):
         os.write(2, b"a decoder's warning")
         return False, (0, 0, 0, 0)
 
+class Unscored(Still):
+    def getTrackingScore(self):
+        return -1
+
 class Faulty(Still):
     def update(self, frame):
         return 1 / 0
@@ -256,6 +260,11 @@ def test_spare_cores_do_not_make_a_bag_be_decoded_twice(own_trackers):
     trackers = "--tracker=mine:Still", "--tracker=mine:Timid"
     struck("eval", write_labelled_bag("run"), *trackers, "--jobs", 2)
     assert processes() == {os.getpid()}
+
+
+def test_a_peer_with_no_score_is_sure_of_its_boxes(own_trackers):
+    found = scores(write_small_sequence("Walk"), "--tracker", "mine:Unscored")["trackers"]
+    assert found["mine:Unscored"]["mean_confidence"] == 1
 
 
 def test_a_peer_that_fails_is_named_with_its_sequence(own_trackers):

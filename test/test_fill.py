@@ -142,6 +142,21 @@ def test_the_command_keeps_the_users_rows_marks_its_own_and_offers_the_doubtful(
     assert [row["stamp"] for row in rows_of() if not row["origin"]][2] == "0.133333"
 
 
+@pytest.mark.parametrize("separator", ",;")
+def test_a_models_row_that_was_corrected_in_an_editor_is_the_users(monkeypatch, separator):
+    monkeypatch.setattr("struck_ros.cli.label.Segmenter", BrightSpots)
+    squares(SWAP)
+    struck("label", "frames", "--box", "10.125,20,20,20", "--fill")
+    rows = rows_of()
+    rows[3]["y"] = "21.5"
+    with Path("frames.labels.csv").open("w") as file:  # as a spreadsheet saves it
+        cells = ([cell.removesuffix(".00") for cell in row.values()] for row in rows)
+        csv.writer(file, delimiter=separator).writerows([rows[0], *cells])
+    struck("label", "frames", "--fill")
+    assert [index for index, row in enumerate(rows_of()) if not row["origin"]] == [0, 3]
+    assert rows_of()[3]["y"] == "21.5"
+
+
 @needs_sam
 def test_sam_fills_a_scene_from_one_box_and_sees_the_target_leave():
     scene, shown = Scene((320, 240), (48, 36), hides=False), [0, 4, 8, None, 12]

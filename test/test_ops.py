@@ -90,7 +90,7 @@ print(total(20), negative(1))
         command = sys.executable, script
         run = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert run.stdout == "42 -1\n"
-        assert run.stderr.count("Compiling the tracker") == notices
+        assert run.stderr.count("Compiling code") == notices
 
 
 @pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])

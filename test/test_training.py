@@ -68,7 +68,7 @@ def test_a_network_is_trained_resumed_and_used(data, tmp_path):
     assert "step 2:" in run(train.main, pictures, checkpoint, "--steps", 2, *options)
     assert "step" not in run(train.main, pictures, checkpoint, "--steps", 2, *options)
     assert "step 3:" in run(train.main, pictures, checkpoint, "--steps", 3, *options)
-    run(export.main, checkpoint, "--to", network)
+    run(export.main, pictures, checkpoint, "--to", network, "--batches", 2)
     assert last_estimate(network=network) != last_estimate()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -65,7 +66,8 @@ class _Examples(quantization.CalibrationDataReader):
 
 
 def _quantised_graph(network: BoxNet, inputs: dict[str, Tensor]) -> bytes:
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # The new exporter needs more packages.
         exact, quantised = Path(folder, "exact.onnx"), Path(folder, "quantised.onnx")
         torch.onnx.export(
             network,

@@ -20,7 +20,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from struck_ros.errors import brief
+from struck_ros.errors import brief, install_advice
 from struck_ros.geometry import Box, as_box, trackable_part
 from struck_ros.ops.crop import to_bgr8
 from struck_ros.targets.results import Estimate
@@ -30,6 +30,7 @@ CSRT, NANO, VIT = "csrt", "nano", "vit"
 OPENCV_CLASSES = {CSRT: "TrackerCSRT", "kcf": "TrackerKCF"}
 NAMES = (*OPENCV_CLASSES, NANO, VIT)
 
+_NO_SCORE = -1  # In OpenCV 5, trackers that have no score give this.
 # The words in the names of each network's files, and where the files are published.
 _WEIGHTS = {
     NANO: (
@@ -96,6 +97,7 @@ class PeerTracker:
         if box is None or not all(map(math.isfinite, box)):
             return Estimate(self._box, 0.0, State.LOST)
         self._box = box
+        score = 1.0 if score == _NO_SCORE else score
         return Estimate(box, min(score, 1.0) if score > 0 else 0.0, State.TRACKING)
 
 
@@ -212,8 +214,9 @@ def _factory(name: str, weights: Sequence[Path]) -> Callable[[], Any]:
     if name in OPENCV_CLASSES:
         if not hasattr(cv2, OPENCV_CLASSES[name]):
             raise ImportError(
-                f"{name} needs OpenCV's contrib build. Run: pip uninstall opencv-python && "
-                "pip install --force-reinstall --no-deps 'opencv-contrib-python<5'"
+                f"{name} needs OpenCV's contrib build, which ROS ships. Outside ROS, run: pip "
+                "uninstall opencv-python && pip install --force-reinstall --no-deps "
+                "'opencv-contrib-python<5'"
             )
         name = f"cv2:{OPENCV_CLASSES[name]}"
     elif os.getcwd() not in sys.path:
@@ -232,9 +235,8 @@ def _network(file: Path) -> Callable[..., list[np.ndarray]]:
         import onnx
         import onnxruntime
     except ImportError as error:
-        raise ImportError(
-            f"{NANO} and {VIT} need ONNX. Run: pip install onnx onnxruntime"
-        ) from error
+        advice = install_advice("peers", "onnx")
+        raise ImportError(f"{NANO} and {VIT} need ONNX. {advice}") from error
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = cv2.getNumThreads(), 3
     try:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import cv2
 import joblib
 
-from struck_ros.errors import USER_ERRORS, cause
+from struck_ros.errors import USER_ERRORS, cause, install_advice
 from struck_ros.evaluation.trackers import code_digest
 from struck_ros.files import whole_file
 from struck_ros.processes import exit_with_parent
@@ -107,7 +107,8 @@ class Pool:
         try:
             from distributed import Client
         except ImportError as error:
-            raise ImportError("--cluster needs Dask. Run: pip install distributed") from error
+            advice = install_advice("cluster", "distributed")
+            raise ImportError(f"--cluster needs Dask. {advice}") from error
         with Client(self.cluster) as client, joblib.parallel_config("dask"):
             installs = set(client.run(_install).values())
             if not installs:

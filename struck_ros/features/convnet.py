@@ -15,6 +15,7 @@ import numpy as np
 
 from struck_ros.box_network import TRUNK_PIXELS
 from struck_ros.box_network.runtime import NETWORK_FILE, load_stage
+from struck_ros.errors import install_advice
 from struck_ros.features import View
 from struck_ros.grid import Grid
 from struck_ros.ops.cpu import Ops
@@ -83,10 +84,8 @@ class ConvNet:
         try:
             return self._backbone_class()(ops, **asdict(self))
         except ImportError as error:
-            raise ImportError(
-                f"this tracker needs torch and timm ({error}). "
-                "Run: pip install torch torchvision timm"
-            ) from error
+            advice = install_advice("convnet", "torch torchvision timm")
+            raise ImportError(f"this tracker needs torch and timm ({error}). {advice}") from error
 
     def _backbone_class(self) -> type[Backbone]:
         from struck_ros.features.backbone import Backbone

@@ -1,9 +1,11 @@
 """How the package compiles functions with numba."""
 
 import logging
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,14 +16,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums, while infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def jit(function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
     # Without inlining, callers share whichever copy of a callee was loaded first. The copies round
     # differently, so the run that compiles would not give the boxes of later runs.
-    compiled = numba.njit(nogil=True, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, forceinline=True, **_OPTIONS)(function)
     # Raised when neither the install nor the home folder is writable: each process then compiles.
     with suppress(RuntimeError):
         # This is what `cache=True` does. numba has no public way to survive a failing cache.
@@ -41,12 +47,24 @@ def subroutine(function: Function) -> Function:
 @cache
 def _announce_compiling() -> None:
     logging.getLogger(__name__).warning(
-        "Compiling the tracker for this CPU. This takes a while, and is kept for later starts."
+        "Compiling code for this CPU. This takes some seconds, and is kept for later starts."
     )
+
+
+@cache
+def _sources_checksum() -> int:
+    """Of the files whose compiled functions and constants other files' functions use."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.glob("ops/*.py"), *package.glob("learners/*.py")])
+    return zlib.crc32(b"".join(each.read_bytes() for each in files))
 
 
 class _TolerantCache(FunctionCache):
     """numba's cache on disk, except that a damaged file or a full disk only costs compiling."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # numba watches only the function's own file, so an update could leave a stale subroutine.
+        return *super()._index_key(sig, codegen), _sources_checksum()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         loaded = None

@@ -91,6 +91,7 @@ class Player(Node):
         with ExitStack() as running:
             if self._options.record:
                 path = Path(self._options.record).expanduser()
+                running.push(self._say_if_discarded)
                 self._recording = running.enter_context(bag_file(path, overwrite=False))
             # On a thread, so that reading does not delay the stamping of the node's answers.
             frames = running.enter_context(closing(self._prepared()))
@@ -115,6 +116,10 @@ class Player(Node):
             if self._recording and self.count_publishers(self._status):
                 self._wait(lambda: self._reported == self._answered, _PATIENCE)
         self.get_logger().info(f"Played {self._sent} frames; {self._answers} were answered")
+
+    def _say_if_discarded(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            self.get_logger().warning(f"Stopped early, so {self._options.record} was not written")
 
     def _send(self, frame: _Prepared, end: int) -> None:
         """Publish a frame, which is the newest until the log time `end`."""

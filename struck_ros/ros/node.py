@@ -86,7 +86,7 @@ class TrackerNode(LifecycleNode):
     def _configure(self) -> None:
         options = self._settings.options
         self.get_logger().info(
-            f"Preparing {options.tracker}. The first start compiles kernels for a minute or so."
+            f"Preparing {options.tracker}. The first start compiles code for some seconds."
         )
         self._targets, self._settings.is_configured = (
             interruptibly(partial(_tracker, options)),

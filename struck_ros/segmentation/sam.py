@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from struck_ros.errors import brief
+from struck_ros.errors import brief, install_advice
 from struck_ros.files import file_versions
 from struck_ros.geometry import Box, shape_fault, trackable_part
 from struck_ros.ops.crop import crop
@@ -199,10 +199,8 @@ def _require_libraries() -> None:
         import torch  # noqa: F401
         from transformers import Sam2VideoModel  # noqa: F401
     except ImportError as error:
-        raise ImportError(
-            "segmenting needs the `segment` extra. In a ROS workspace, run this package's "
-            "`scripts/install segment`. Elsewhere: pip install torch torchvision 'transformers>=5'"
-        ) from error
+        advice = install_advice("segment", "torch torchvision 'transformers>=5'")
+        raise ImportError(f"segmenting needs the `segment` extra. {advice}") from error
 
 
 def _load(folder: Path, side: int) -> Any:

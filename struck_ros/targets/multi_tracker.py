@@ -14,7 +14,7 @@ from struck_ros.geometry import Box, as_box, trackable_part
 from struck_ros.options import TrackerOptions
 from struck_ros.targets import saved
 from struck_ros.targets.detections import Detection, Start, match_detections
-from struck_ros.targets.frames import DEFAULT_INTERVAL, MAX_INTERVAL, Cadence, Frame, as_frame
+from struck_ros.targets.frames import DEFAULT_INTERVAL, Cadence, Frame, as_frame
 from struck_ros.targets.loop import TrackingLoop
 from struck_ros.targets.records import Record, catch_up
 from struck_ros.targets.results import ModelSnapshot, Result, Track
@@ -96,7 +96,7 @@ class MultiTracker:
         record.trail.append((self._stamp if frame.stamp is None else frame.stamp) or 0.0, first_box)
         others = [each for key, each in self._records.items() if key != id]
         others = others if frame.size == self.frame_size else []
-        catch_up(self._loop, record, frame, later, others, max(self.cadence.limit, MAX_INTERVAL))
+        catch_up(self._loop, record, frame, later, others, self.cadence.stamp_limit)
 
         self._follow_size(frame.size)
         id = id or next(fresh for fresh in self._fresh_ids if fresh not in self.ids_to_save)

@@ -14,10 +14,12 @@ from struck_ros.geometry import Box
 from struck_ros.sources.labels.recordings import labelled_frames
 from struck_ros.sources.labels.stamped import (
     BOX_COLUMNS,
+    CHECKSUM_COLUMN,
     LABEL_COLUMNS,
     MODEL_LABELLED,
     ORIGIN_COLUMN,
     Row,
+    checksum,
     csv_text,
     label_row,
     read_stamped,
@@ -74,7 +76,7 @@ class LabelFile:
         for id, target in read_stamped(self.path).items():
             numbers = self.timeline.numbers[labelled_frames(target, frames, self.timeline)]
             for number, row, box in zip(numbers.tolist(), rows[id], target.boxes, strict=True):
-                by_model = row.cells.get(ORIGIN_COLUMN, "").lower() == MODEL_LABELLED
+                by_model = row.is_by_model
                 is_doubtful = by_model and row.cells.get(_CHECK_COLUMN) == _DOUBTFUL
                 label = Label(
                     None if math.isnan(box[0]) else Box(*box.tolist()), by_model, is_doubtful
@@ -88,13 +90,14 @@ class LabelFile:
         cells = {
             name: text
             for name, text in (row.cells if row else {}).items()
-            if text not in (MODEL_LABELLED, _DOUBTFUL)
+            if text not in (MODEL_LABELLED, _DOUBTFUL) and name != CHECKSUM_COLUMN
         }
         cells |= zip(LABEL_COLUMNS, label_row(stamp, id, label.box or [math.nan] * 4), strict=True)
         if label.box and label == was:  # It keeps all of its decimals.
             cells |= zip(BOX_COLUMNS, (f"{value:.12g}" for value in label.box), strict=True)
         if label.by_model:
             cells[ORIGIN_COLUMN] = MODEL_LABELLED
+            cells[CHECKSUM_COLUMN] = checksum(label.box or [math.nan] * 4)
         if label.is_doubtful:
             cells[_CHECK_COLUMN] = _DOUBTFUL
         return cells

@@ -6,6 +6,7 @@ import csv
 import io
 import math
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ BOX_COLUMNS = ("x", "y", "width", "height")
 LABEL_COLUMNS = ("stamp", "id", *BOX_COLUMNS)
 TRACK_COLUMNS = ("frame", *LABEL_COLUMNS, "confidence", "state")
 ORIGIN_COLUMN, MODEL_LABELLED = "origin", "model-labelled"  # These mark a label that a model made.
+CHECKSUM_COLUMN = "model_checksum"  # Of the box that the model made.
 
 _ALIASES = {"w": "width", "h": "height", "left": "x", "top": "y", "timestamp": "stamp"}
 # Beside a stamp these could mean other things, such as a TF frame, so they count only without one.
@@ -68,6 +70,18 @@ class Row(NamedTuple):
     confidence: float
     cells: dict[str, str]  # All of its text, by the columns' names in lower case.
 
+    @property
+    def is_by_model(self) -> bool:
+        """Whether a model made this label. A box that the user has changed since is the user's."""
+        is_marked = self.cells.get(ORIGIN_COLUMN, "").lower() == MODEL_LABELLED
+        return is_marked and self.cells.get(CHECKSUM_COLUMN, "").lower() in ("", checksum(self.box))
+
+
+def checksum(box: Iterable[float]) -> str:
+    """It starts with a letter, so that a spreadsheet does not take it for a number."""
+    text = ",".join(f"{round(value, 2) + 0.0:.2f}" for value in box)
+    return f"x{zlib.crc32(text.encode()):08x}"
+
 
 def without_empty(boxes: np.ndarray) -> np.ndarray:
     """NaN in place of the boxes that have no area."""
@@ -108,9 +122,9 @@ def read_stamped(path: Path) -> dict[str, StampedBoxes]:
     tables: dict[str, list[list[float]]] = defaultdict(list)
     states: dict[str, list[str]] = defaultdict(list)
     columns: Iterable[str] = ()
-    for id, key, box, confidence, cells in read_table(path):
-        is_by_model = cells.get(ORIGIN_COLUMN, "").lower() == MODEL_LABELLED
-        tables[id].append([key, *box, confidence, is_by_model])
+    for row in read_table(path):
+        id, key, box, confidence, cells = row
+        tables[id].append([key, *box, confidence, row.is_by_model])
         states[id].append(_STATES.get(cells.get("state", "").lower(), ""))
         columns = cells
     spellings: dict[str, str] = {}
