@@ -67,14 +67,14 @@ class BoxNetwork:
 
     def fit(self, image: np.ndarray, requests: Sequence[FitRequest]) -> list[Fit]:
         boxes = [each.box for each in requests]
-        templates = np.stack([np.concatenate([each.first, each.recent]) for each in requests])
+        templates = np.array([np.concatenate([each.first, each.recent]) for each in requests])
         answers = self._search(_crops(image, boxes, SEARCH_PIXELS), templates)
         return [_fit(box, *answer) for box, answer in zip(boxes, answers.tolist(), strict=True)]
 
 
 def _crops(image: np.ndarray, boxes: Sequence[Box], side: int) -> np.ndarray:
     growth = side / BOX_PIXELS
-    return np.stack([crop(image, box.scaled(growth, growth), (side, side)) for box in boxes])
+    return np.array([crop(image, box.scaled(growth, growth), (side, side)) for box in boxes])
 
 
 def _fit(given: Box, left: float, top: float, right: float, bottom: float, *scores: float) -> Fit:

@@ -106,7 +106,7 @@ class LaRank:
         slot = min(set(range(len(state.patterns))).difference(state.pattern.tolist()))
         state.patterns[slot], state.c[slot] = features, self.settings.c * importance
         state.loss[slot], state.scores[slot] = self._loss if loss is None else loss, 0
-        _solve(state, slot, np.empty((0, 0)), self.settings.budget)
+        _solve(state, slot, np.zeros((1, 1)), self.settings.budget)
         return slot
 
     def learn(self, features: np.ndarray, importance: float = 1.0) -> int:
@@ -148,17 +148,17 @@ class LaRank:
 
 @jit
 def _solve(state: Dual, new_pattern: int, draws: np.ndarray, budget: int) -> None:
-    """Process a new pattern, unless that is `FREE`, and then reprocess once for each row of draws.
+    """Take an SMO step for each draw, on the new pattern or, if that is `FREE`, on a random one.
 
-    One function does both, because each that Python can call takes seconds to compile.
+    The first step of each row of draws looks for a new support vector. One loop serves all three
+    of LaRank's kinds of step, because each further call would take seconds to compile.
     """
     if new_pattern != FREE:
         score_new_pattern(state, new_pattern)
-        _smo_step(state, new_pattern, truth(state), _worst_output(state, new_pattern))
-        _enforce_budget(state, budget)
     for step in range(draws.shape[0]):
         for turn in range(draws.shape[1]):
-            pattern = _random_pattern(state, draws[step, turn])
+            drawn = _random_pattern(state, draws[step, turn])
+            pattern = drawn if new_pattern == FREE else new_pattern
             if pattern == FREE:
                 return
             up, down = _extreme_support_vectors(state, pattern)
@@ -219,14 +219,13 @@ def _bound(state: Dual, pattern: int, output: int) -> float:
 
 @subroutine
 def _slot_of(state: Dual, pattern: int, output: int) -> int:
-    """The support vector's slot; a free one is taken for it if it has none."""
+    """Return the support vector's slot, or a free one if it has none."""
     free = FREE
     for slot in range(len(state.pattern)):
         if state.pattern[slot] == pattern and state.output[slot] == output:
             return slot
         if state.pattern[slot] == FREE:
             free = slot
-    store_vector(state, free, pattern, output)
     return free
 
 
@@ -236,7 +235,11 @@ def _smo_step(state: Dual, pattern: int, up: int, down: int) -> None:
     gap = _gradient(state, pattern, up) - _gradient(state, pattern, down)
     if gap < MIN_GRADIENT_GAP:
         return
-    rising, falling = _slot_of(state, pattern, up), _slot_of(state, pattern, down)
+    rising = falling = FREE
+    for output in up, down:
+        rising, falling = falling, _slot_of(state, pattern, output)
+        if state.pattern[falling] == FREE:
+            store_vector(state, falling, pattern, output)
     unconstrained = gap / max(squared_distance(state, pattern, up, down), 1e-12)
     _transfer(
         state, falling, rising, min(unconstrained, _bound(state, pattern, up) - state.beta[rising])

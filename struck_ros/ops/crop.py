@@ -20,8 +20,8 @@ def crop(frame: np.ndarray, region: Box, size: tuple[int, int]) -> np.ndarray:
     patch = np.empty((size[1], size[0], 3), np.uint8 if eight_bit else _f)
     x, y, width, height = map(float, region)
     taps, shares = np.empty((sum(size), 2), np.uint32), np.empty(3 * sum(size), _f)
-    corners = np.empty((4, 3 * size[0]), frame.dtype)
-    _resample(pixels, x, y, width, height, 0.5 if eight_bit else 0.0, taps, shares, corners, patch)
+    buffers = taps, shares, np.empty((2, 3 * size[0]), frame.dtype), np.empty((2, 3 * size[0]), _f)
+    _resample(pixels, x, y, width, height, 0.5 if eight_bit else 0.0, *buffers, patch)
     return patch if eight_bit else _stretch(patch)
 
 
@@ -60,29 +60,46 @@ def _resample(
     rounding: float,
     taps: np.ndarray,
     shares: np.ndarray,
-    corners: np.ndarray,
+    gathered: np.ndarray,
+    lines: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out`. The three arrays before it are room for the steps on the way."""
+    """Fill `out`. The four arrays before it are room for the steps on the way."""
     rows, columns = taps[: len(out)], taps[len(out) :]
     row_share, share = shares[: 3 * len(out)], shares[3 * len(out) :]
     _taps(y, height, frame.shape[0], rows, row_share)
     _taps(x, width, frame.shape[1], columns, share)
-    green, red = (1, 2) if frame.shape[2] == 3 else (0, 0)
-    # Gathering is scalar work; the blending after it is vectorised.
-    for row in range(out.shape[0]):
-        for corner in range(4):
-            line, gathered = frame[rows[row, corner // 2]], corners[corner]
-            for i in range(len(columns)):
-                column = columns[i, corner % 2]
-                gathered[3 * i] = line[column, 0]
-                gathered[3 * i + 1] = line[column, green]
-                gathered[3 * i + 2] = line[column, red]
+    upper, lower, in_upper, in_lower = lines[0], lines[1], -1, -1
+    for row in range(len(out)):
+        # Neighbouring rows of the result often share a row of the frame, which is resampled once.
+        first, second = np.int64(rows[row, 0]), np.int64(rows[row, 1])
+        if first != in_upper:
+            upper, lower, in_upper, in_lower = lower, upper, in_lower, in_upper
+        if first != in_upper:
+            _resample_row(frame[first], columns, share, gathered, upper)
+        if second != in_lower:
+            _resample_row(frame[second], columns, share, gathered, lower)
+        in_upper, in_lower = first, second
         result, down = out[row].reshape(-1), row_share[3 * row]
         for i in range(len(share)):
-            top = _f(corners[0, i]) + (_f(corners[1, i]) - _f(corners[0, i])) * share[i]
-            bottom = _f(corners[2, i]) + (_f(corners[3, i]) - _f(corners[2, i])) * share[i]
-            result[i] = top + (bottom - top) * down + _f(rounding)
+            result[i] = upper[i] + (lower[i] - upper[i]) * down + _f(rounding)
+
+
+@subroutine
+def _resample_row(
+    row: np.ndarray, columns: np.ndarray, share: np.ndarray, gathered: np.ndarray, out: np.ndarray
+) -> None:
+    """Gathering is scalar work, so it is kept apart from the blending, which is vectorised."""
+    green, red = (1, 2) if row.shape[1] == 3 else (0, 0)
+    for side in range(2):
+        values = gathered[side]
+        for i in range(len(columns)):
+            column = columns[i, side]
+            values[3 * i] = row[column, 0]
+            values[3 * i + 1] = row[column, green]
+            values[3 * i + 2] = row[column, red]
+    for i in range(len(share)):
+        out[i] = _f(gathered[0, i]) + (_f(gathered[1, i]) - _f(gathered[0, i])) * share[i]
 
 
 def _stretch(image: np.ndarray) -> np.ndarray:

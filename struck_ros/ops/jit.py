@@ -16,18 +16,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums, while infinities keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+# Without inlining, callers share whichever copy of a callee was loaded first. The copies round
+# differently, so the run that compiles would not give the boxes of later runs.
 _OPTIONS: dict[str, Any] = {
     "fastmath": _FAST_MATH,
     "error_model": "numpy",
+    "forceinline": True,
     "no_cfunc_wrapper": True,
 }
 
 
 def jit(function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the result on disk where that is possible."""
-    # Without inlining, callers share whichever copy of a callee was loaded first. The copies round
-    # differently, so the run that compiles would not give the boxes of later runs.
-    compiled = numba.njit(nogil=True, forceinline=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     # Raised when neither the install nor the home folder is writable: each process then compiles.
     with suppress(RuntimeError):
         # This is what `cache=True` does. numba has no public way to survive a failing cache.
@@ -38,8 +39,8 @@ def jit(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Let compiled functions call this one, which may not create arrays or return them.
 
-    It compiles in a fraction of the time that `jit` takes, since it counts no references and is
-    not inlined. That rules out `ravel` too, so flatten arrays with `reshape(-1)`.
+    It compiles sooner than with `jit`, since it counts no references. That rules out `ravel` too,
+    so flatten arrays with `reshape(-1)`. Each call is inlined, and so adds to the time to compile.
     """
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 

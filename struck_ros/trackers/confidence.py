@@ -121,6 +121,7 @@ class ConfidenceModel:
     def __init__(self, settings: ConfidenceSettings) -> None:
         self._ramps, self._names, self._weights = _read(Path(settings.models))
         self._shift = settings.offset - _NEUTRAL_OFFSET
+        self._last: tuple[Match | None, dict[str, float]] = None, {}
 
     def rate(self, match: Match, penalty: float = 0.0) -> Rating:
         """`penalty` is other evidence against the candidate, in log odds."""
@@ -135,8 +136,10 @@ class ConfidenceModel:
         return chance(log_odds["centre"]), chance(log_odds["size"])
 
     def _log_odds(self, match: Match) -> dict[str, float]:
-        sums = self._weights[:, 0] + self._weights[:, 1:] @ self._ramps(np.array(match))
-        return dict(zip(self._names, sums.tolist(), strict=True))
+        if match is not self._last[0]:  # A match is usually asked about twice in a row.
+            sums = self._weights[:, 0] + self._weights[:, 1:] @ self._ramps(np.array(match))
+            self._last = match, dict(zip(self._names, sums.tolist(), strict=True))
+        return self._last[1]
 
 
 def chance(log_odds: float) -> float:

@@ -113,8 +113,8 @@ class DenseModel:
         self, maps: list[np.ndarray], views: Views, is_allowed: Callable[[Box], bool]
     ) -> Candidate:
         grid = next(iter(views.values())).grid
-        maps = [(each - each.mean()).astype(np.float32, copy=False) for each in maps]
-        scores = np.add.reduce([w * each for w, each in zip(self._weights, maps, strict=True)])
+        total = np.add.reduce([w * each for w, each in zip(self._weights, maps, strict=True)])
+        scores = (total - total.sum() / total.size).astype(np.float32, copy=False)
         places = self._peaks(scores)
         allowed = (each for each in places if is_allowed(_box_at(grid, scores, each)))
         return self._candidate(next(allowed, places[0]), scores, views)
