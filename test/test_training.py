@@ -70,6 +70,7 @@ def test_a_network_is_trained_resumed_and_used(data, tmp_path):
     assert "step 3:" in run(train.main, pictures, checkpoint, "--steps", 3, *options)
     run(export.main, pictures, checkpoint, "--to", network, "--batches", 2)
     assert last_estimate(network=network) != last_estimate()
+    assert replace(PRESETS["hybrid"], network=network).cues[0].features.network == network
 
 
 @pytest.mark.needs("torch", "scipy")

@@ -47,7 +47,7 @@ class Trunk:
     """Features from the trunk of the box network, which needs no torch and no download."""
 
     network: Path = NETWORK_FILE
-    """The box network, as `training.export` writes it."""
+    """The box network. `TrackerSettings` sets it to its own."""
 
     uses_torch: ClassVar[bool] = False
     recentres: ClassVar[bool] = False

@@ -18,7 +18,7 @@ class SizeLadder:
     """Describes a box at several sizes at once, from a view's patch instead of the frame."""
 
     def __init__(self, box: Box, factors: np.ndarray, cells: int) -> None:
-        """`factors` has a row per size, which multiplies the box's width and height."""
+        """Each of the `factors` multiplies the box's width and height."""
         columns, rows = cell_counts(box, cells, _MAX_ASPECT)
         self._shape = (len(factors), rows, columns, hog.CHANNELS)
         self._largest = float(factors.max())
@@ -28,9 +28,9 @@ class SizeLadder:
 
         def positions(axis: int, count: int) -> np.ndarray:
             from_centre = (np.arange(count) + 0.5) / count - 0.5
-            return (
-                np.outer(factors[:, axis] / self._largest, from_centre) + 0.5
-            ) * self._crop_size[axis] - 0.5
+            return (np.outer(factors / self._largest, from_centre) + 0.5) * self._crop_size[
+                axis
+            ] - 0.5
 
         x = np.repeat(positions(0, width), height, axis=0)
         y = np.repeat(positions(1, height).reshape(-1, 1), width, axis=1)

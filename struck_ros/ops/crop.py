@@ -69,7 +69,7 @@ def _resample(
     row_share, share = shares[: 3 * len(out)], shares[3 * len(out) :]
     _taps(y, height, frame.shape[0], rows, row_share)
     _taps(x, width, frame.shape[1], columns, share)
-    upper, lower, in_upper, in_lower = lines[0], lines[1], -1, -1
+    upper, lower, in_upper, in_lower = lines[0], lines[1], np.int64(-1), np.int64(-1)
     for row in range(len(out)):
         # Neighbouring rows of the result often share a row of the frame, which is resampled once.
         first, second = np.int64(rows[row, 0]), np.int64(rows[row, 1])

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from struck_ros.box_network.runtime import BoxNetwork
+from struck_ros.box_network.runtime import BoxNetwork, Fit, FitRequest
 from struck_ros.features import Extractors
 from struck_ros.features.convnet import Trunk
 from struck_ros.geometry import Box
@@ -121,11 +121,8 @@ class TrackingLoop:
 
             # What is each candidate's outline now? A target in doubt asks a second time.
             with self.stopwatch("fit"):
-                while asking := {each: own for each in targets if (own := each.fit_requests())}:
-                    fits = _in_one_batch(
-                        partial(self._network.fit, frame.image), [*asking.values()]
-                    )
-                    for target, own_fits in zip(asking, fits, strict=True):
+                while fits := self._fit(frame, {each: each.fit_requests() for each in targets}):
+                    for target, own_fits in fits.items():
                         target.take_fits(frame, own_fits)
 
             # Is it really the target? This gives the box, the confidence and the state.
@@ -141,15 +138,21 @@ class TrackingLoop:
                 shown = zip(learners, centred, strict=True)
                 self._map(take, [partial(each.learn, frame, own) for each, own in shown])
 
+    def _fit(
+        self, frame: Frame, requests: Mapping[Target, list[FitRequest]]
+    ) -> dict[Target, list[Fit]]:
+        """Run the box network once on all requests. Targets that have none are left out."""
+        asking = {target: own for target, own in requests.items() if own}
+        fits = _in_one_batch(lambda each: self._network.fit(frame.image, each), [*asking.values()])
+        return dict(zip(asking, fits, strict=True))
+
     def _review(self, frame: Frame, targets: Sequence[Target]) -> None:
         """Let the box network review some targets' boxes, and make templates of those that pass."""
-        if asking := {each: own for each in targets if (own := each.review_requests())}:
-            fits = _in_one_batch(partial(self._network.fit, frame.image), [*asking.values()])
-            answered = zip(asking, fits, strict=True)
-            if passed := {t: box for t, own in answered if (box := t.take_review(frame, own))}:
-                templates = self._network.templates(frame.image, [*passed.values()])
-                for target, template in zip(passed, templates, strict=True):
-                    target.take_template(template)
+        fits = self._fit(frame, {each: each.review_requests() for each in targets})
+        if passed := {t: box for t, own in fits.items() if (box := t.take_review(frame, own))}:
+            templates = self._network.templates(frame.image, [*passed.values()])
+            for target, template in zip(passed, templates, strict=True):
+                target.take_template(template)
 
     def _search(self, frame: Frame, neighbours: Mapping[Target, Neighbours]) -> None:
         """The lost targets take turns to search, for as long as this frame's budget lasts."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from struck_ros.box_network.runtime import NETWORK_FILE
 from struck_ros.features import Extractors, FeatureType, Views
+from struck_ros.features.convnet import Trunk
 from struck_ros.features.hog_colour import HogColour
 from struck_ros.geometry import Box
 from struck_ros.grid import Grid, cell_counts
@@ -39,7 +40,7 @@ class TrackerSettings:
     size_filter: SizeSettings | None = SizeSettings()
     """The filter that follows small changes of size. Without it, only the box network does."""
     network: Path = NETWORK_FILE
-    """The box network, as `training.export` writes it."""
+    """The box network, as `training.export` writes it. Cues that use its trunk take this one."""
     first_peak_share: float = 0.35
     """The usual peak starts at this share of the first frame's, which the cues have learnt."""
     cells: int = 100
@@ -56,6 +57,15 @@ class TrackerSettings:
     """The cues learn from one frame in this many. Raising it saves time, and adapts more slowly."""
     searches: bool = True
     """Whether the whole frame is searched for a lost target."""
+
+    def __post_init__(self) -> None:
+        cues = (
+            replace(cast(Any, cue), features=Trunk(self.network))
+            if isinstance(cue.features, Trunk)
+            else cue
+            for cue in self.cues
+        )
+        object.__setattr__(self, "cues", tuple(cues))
 
     @property
     def feature_types(self) -> list[FeatureType]:

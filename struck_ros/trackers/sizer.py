@@ -16,8 +16,7 @@ class Sizer:
 
     def __init__(self, settings: SizeSettings, view: View) -> None:
         self._filter = SizeFilter(settings)
-        factors = self._filter.factors[:, None] ** (1, 1)
-        self._ladder = SizeLadder(view.grid.box, factors, settings.cells)
+        self._ladder = SizeLadder(view.grid.box, self._filter.factors, settings.cells)
         self.learn(view, view.grid.box)
 
     def resized(self, view: View, box: Box) -> Box:

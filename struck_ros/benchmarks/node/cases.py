@@ -84,10 +84,13 @@ class NodeBenchmark:
         clip = Clip(_VGA)
         with self._node(clip, clip.box(0)) as rig:
             rig.follow_requests()
-            more = min(int(_OVERLOADED_FRAME / _tracker_ms(rig)), _MAX_TARGETS)
-            rig.add({f"copy {index}": rig.box for index in range(more)})
-            rig.wait(lambda: len(rig.answers) == more)
-            frame_ms = _tracker_ms(rig)
+            count, frame_ms = 1, _tracker_ms(rig)
+            while frame_ms < _OVERLOADED_FRAME and count < _MAX_TARGETS:
+                wanted = min(math.ceil(count * _OVERLOADED_FRAME / frame_ms) + 1, _MAX_TARGETS)
+                rig.add({f"copy {index}": rig.box for index in range(count, wanted)})
+                count = wanted
+                rig.wait(lambda: len(rig.answers) == count - 1)  # noqa: B023
+                frame_ms = _tracker_ms(rig)
             rate = _OVERLOAD * 1000 / frame_ms
             _overload_with_requests(rig, rate, _OVERLOAD_SETTLING, "ABCDE")
             rig.run = run = Run()
@@ -95,7 +98,7 @@ class NodeBenchmark:
             asked = _overload_with_requests(rig, rate, self._seconds, "abcde")
             elapsed, growth = time.monotonic() - began, rig.memory() - before
             rig.wait(lambda: asked.keys() <= rig.answers.keys(), SETTLING)
-        case = f"overload, {1 + more} targets"
+        case = f"overload, {count} targets"
         waits = [rig.answers[key] - asked[key] for key in asked.keys() & rig.answers.keys()]
         yield Measurement(case, "tracker before the overload, mean ms", frame_ms)
         yield Measurement(
