@@ -50,6 +50,21 @@ def test_with_depth_not_even_a_twin_takes_it(tracker_name):
     check(crossing(MultiTracker(tracker_name), SPRITE, with_depth=True))
 
 
+@pytest.mark.parametrize(("metres", "is_taken"), [(3.2, True), (6.0, False)])
+def test_with_depth_a_look_alike_far_behind_is_not_the_target(metres, is_taken):
+    def frame(box, metres):
+        depth, (x, y, width, height) = np.full((480, 640), 9.0, np.float32), map(round, box)
+        depth[y : y + height, x : x + width] = metres
+        return Frame(picture(box), depth=depth)
+
+    targets = MultiTracker()
+    targets.add(frame(HOME, 3.0), HOME, "cup")
+    for _ in range(5):
+        targets.update(frame(HOME, 3.0))
+    later = [targets.update(frame(HOME.moved(30, 0), metres))["cup"] for _ in range(8)]
+    assert any(each.is_likely for each in later) == is_taken
+
+
 def test_the_same_shape_in_other_colours_is_not_the_target(tracker_name):
     tracker = settled(tracker_name, HOME)
     show(tracker, BACKGROUND, 6)

@@ -60,6 +60,20 @@ def test_a_small_target_is_found_among_other_colours():
         assert overlap(last.box, back) > 0.7
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_target_of_18_pixels_is_found_again(seed):
+    scene = Scene(target_size=(20, 16), seed=seed, hides=False, growth=(0.0, 0.0))
+    tracker = create_tracker()
+    tracker.init(scene.image(0), scene.box(0))
+    for index in range(1, 10):
+        tracker.update(scene.image(index))
+    assert show(tracker, Scene(target_size=(2, 2), seed=seed).image(0), 10)[-1].lost
+    right, down = np.random.default_rng(seed).integers(-200, 200, 2).tolist()
+    last = show(tracker, np.roll(scene.image(10), (down, right), (0, 1)), 15)[-1]
+    assert last.is_likely
+    assert overlap(last.box, scene.box(10).moved(right, down)) > 0.5
+
+
 def test_a_look_alike_that_was_seen_beside_the_target_does_not_get_its_id(tracker_name):
     twin = HOME.moved(170, 20)
     tracker = settled(tracker_name, HOME, twin)

@@ -14,6 +14,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 
 import click
+import cv2
 import numpy as np
 
 from struck_ros.benchmarks.crossings import HIDDEN, PACES, crossings
@@ -21,6 +22,7 @@ from struck_ros.box_network.runtime import NETWORK_FILE
 from struck_ros.cli.common import PATH, with_progress
 from struck_ros.files import whole_file
 from struck_ros.geometry import Box
+from struck_ros.ops.crop import to_bgr8
 from struck_ros.sources.labels.datasets import labelled_sequences
 from struck_ros.sources.labels.sequence import LabelledSequence
 from struck_ros.sources.scene import Scene
@@ -33,6 +35,7 @@ from struck_ros.trackers.presets import PRESETS
 _FRAMES = 300  # of each sequence
 _STAGED_FRAMES = 90
 _SKIPPED_FRAMES = 15  # Sped-up footage starts this much later, so that its first box is another.
+_OTHER_COLOURS = 15  # A target that recolouring changes by fewer levels than this is too grey.
 _SLOW_RATE = 20  # frames a second
 _ABSENT = Box(*[np.nan] * 4)
 
@@ -41,13 +44,14 @@ Episode = Iterable[tuple[Frame, Box | None]]
 
 
 def episodes(sequences: Sequence[LabelledSequence], seed: int) -> list[tuple[str, Episode]]:
-    """Each sequence as it is, sped up both ways, with an absence and with a crossing; and scenes.
+    """Each sequence as it is, sped up both ways, and with staged trouble; and generated scenes.
 
     The names of those that are staged have a slash.
     """
     found = [(each.name, _labelled(each, _FRAMES)) for each in sequences]
     found += [(f"{each.name} forwards", _sped_up(each, 2)) for each in sequences]
     found += [(f"{each.name} backwards", _sped_up(each, -3)) for each in sequences]
+    found += [(f"{each.name}/recoloured", _recoloured(each)) for each in sequences]
     for index, crossing in enumerate(crossings(sequences)):
         number, pace = divmod(index, len(PACES))
         if pace == (number + seed) % len(PACES):
@@ -80,6 +84,26 @@ def _sped_up(sequence: LabelledSequence, step: int) -> Episode:
     seen = dropwhile(lambda each: each[1] is None or math.isnan(each[1].x), moments[::step])
     for number, (frame, truth) in enumerate(seen):
         yield Frame(frame.image, number / 30), truth
+
+
+def _recoloured(sequence: LabelledSequence) -> Episode:
+    """After a dark moment, the target is replaced by a stranger that differs only in colour."""
+    for number, (frame, truth) in enumerate(_labelled(sequence, 2 * _SKIPPED_FRAMES + 5)):
+        if number < _SKIPPED_FRAMES:
+            yield frame, truth
+        elif number < _SKIPPED_FRAMES + 5:
+            yield replace(frame, image=np.zeros_like(frame.image)), _ABSENT
+        elif truth and not math.isnan(truth.x) and min(truth.clipped(*frame.size)[2:]) > 1:
+            image = to_bgr8(frame.image)
+            left, top, width, height = map(round, truth.clipped(*frame.size))
+            own = image[top : top + height, left : left + width]
+            other = cv2.cvtColor(own, cv2.COLOR_BGR2YCrCb)
+            other[..., 1:] = 255 - other[..., 1:]
+            other = cv2.cvtColor(other, cv2.COLOR_YCrCb2BGR)
+            if cv2.absdiff(own, other).mean() < _OTHER_COLOURS:
+                return
+            own[:] = other
+            yield replace(frame, image=image), _ABSENT
 
 
 def _scene(seed: int) -> Episode:

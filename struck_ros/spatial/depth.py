@@ -59,7 +59,10 @@ class DepthEstimator:
             level = relief.raised()
             return relief.flat() if level is None and not relief.is_cluttered() else level
         expected = self._last.level + self._last.size - size  # Nearer things look larger.
-        level = relief.raised(near=expected)
+        # The last depth goes first, since a box also changes size when its target turns or bends.
+        level = relief.raised(near=self._last.level)
+        if level is None:
+            level = relief.raised(near=expected)
         if level is None:
             level = relief.raised(enclosed=True)
         if level is None:

@@ -58,6 +58,8 @@ class Hypothesis(NamedTuple):
     behind: float
     """The share of the box that the depth image shows to be in front of the target."""
     rating: Rating
+    is_background: bool = False
+    """Whether the depth image shows that all of the box is too far to be the target."""
 
     @property
     def is_covered(self) -> bool:
@@ -211,13 +213,15 @@ class DenseTarget(Target):
             size_share = 0.0  # The outline may be partly another object's.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         behind = max(behind, self._occlusion.covered_share(frame.depth, box))
-        return Hypothesis(candidate, fit, match, box, behind, self._rate(match, box, behind))
+        is_background = self._occlusion.shows_background(frame.depth, box)
+        rating = self._rate(match, box, behind > _BEHIND or is_background)
+        return Hypothesis(candidate, fit, match, box, behind, rating, is_background)
 
-    def _rate(self, match: Match, box: Box, behind: float, is_look_alike: bool = False) -> Rating:
-        """An occluder and a known look-alike are facts that a good likeness must not outvote."""
+    def _rate(self, match: Match, box: Box, is_other_object: bool) -> Rating:
+        """A wrong depth and a known look-alike are facts that a good likeness must not outvote."""
         if not self._neighbours.allow(box):
             return Rating()
-        return self._confidence.rate(match, _PENALTY * (behind > _BEHIND or is_look_alike))
+        return self._confidence.rate(match, _PENALTY * is_other_object)
 
     def _is_routine(self, hypothesis: Hypothesis) -> bool:
         return (
@@ -281,7 +285,8 @@ class DenseTarget(Target):
             and distinctness < _SEEN_BEFORE
             and self._surroundings.has_look_alike_in(hypothesis.box)
         )
-        rating = self._rate(match, hypothesis.box, hypothesis.behind, is_look_alike)
+        has_wrong_depth = hypothesis.behind > _BEHIND or hypothesis.is_background
+        rating = self._rate(match, hypothesis.box, has_wrong_depth or is_look_alike)
         return hypothesis._replace(match=match, rating=rating)
 
     def _confirm(self, frame: Frame) -> None:

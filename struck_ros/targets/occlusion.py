@@ -1,4 +1,4 @@
-"""Depth as evidence that something stands in front of a target."""
+"""Depth as evidence that a box shows what is in front of a target, or what is behind it."""
 
 from __future__ import annotations
 
@@ -14,15 +14,17 @@ _MIDDLE = 0.7  # of the box's width and height
 _MIN_READINGS = 0.3  # A box with a smaller share of valid samples says nothing.
 _OWN_QUANTILE = 0.25  # The target is among the nearest things in its box.
 _THICKNESS = 0.2, 0.05  # A target's own surface may be nearer by these metres and this share.
+_FAR_MARGIN = 1.3  # A target may be this many times as far as its size says, plus its thickness.
+_ALL_FAR = 0.9  # A box shows only background if this share of it is farther than that.
 _MEMORY = 4.0  # A range is forgotten after these seconds, since it may have been misread.
 _MAX_SPEED = 3.0  # metres a second, towards the camera
 
 
 class OcclusionCheck:
-    """Remembers a target's range, and finds surfaces that are nearer than it could have come."""
+    """Remembers a target's range, and finds surfaces that are too near or too far to be it."""
 
     def __init__(self) -> None:
-        self._range = self._size = 0.0
+        self._range = self._median = self._size = 0.0
         self._age = self._free_seconds = 0.0
 
     def advance(self, elapsed: float, is_covered: bool) -> None:
@@ -41,10 +43,19 @@ class OcclusionCheck:
         nearest = max(by_size, self._range - _MAX_SPEED * self._free_seconds)
         return float((metres < nearest * (1 - _THICKNESS[1]) - _THICKNESS[0]).mean())
 
+    def shows_background(self, depth: np.ndarray | None, box: Box) -> bool:
+        """Whether all of a box is too far to be the target. Holes in the depth might be it."""
+        if not self._range or (metres := _readings(depth, box)) is None:
+            return False
+        farthest = self._median * max(self._size / _size(box), 1) * _FAR_MARGIN + _THICKNESS[0]
+        return bool(np.count_nonzero(metres > farthest) > _ALL_FAR * _SAMPLES**2)
+
     def confirm(self, depth: np.ndarray | None, box: Box) -> None:
         """Take the range from a box that is surely on the target, with nothing in front."""
         if (metres := _readings(depth, box)) is not None:
-            self._range = float(np.sort(metres)[int(_OWN_QUANTILE * len(metres))])
+            ordered = np.sort(metres).tolist()
+            self._range = ordered[int(_OWN_QUANTILE * len(ordered))]
+            self._median = ordered[len(ordered) // 2]
             self._size, self._age, self._free_seconds = _size(box), 0.0, 0.0
 
 
