@@ -42,6 +42,7 @@ _CORNERS = {
 }
 _RAMPS = [(name, *ends) for name, corners in _CORNERS.items() for ends in pairwise(corners)]
 _ON, _OFF, _GOOD = 0.25, 0.1, 0.5  # overlaps with the truth
+_PLAIN_OUTLINE = 1.5  # an expected overlap, in log odds
 _STAGED = 0.4  # An episode with staged trouble counts less, as real footage has far less of it.
 _RIDGE = 1e-3
 _SHARE_RIDGE = 6e-5
@@ -56,16 +57,18 @@ def fit(episodes: Sequence[tuple[str, np.ndarray]]) -> dict[str, list[float]]:
     learners, network, mixed, truth = np.split(boxes, 4, axis=1)
     ramps, overlaps = Ramps.of(_RAMPS)(matches), np.nan_to_num(overlap(mixed, truth))
 
-    def logistic(wanted: np.ndarray, used: np.ndarray) -> list[float]:
+    def logistic(wanted: np.ndarray, used: np.ndarray, ramps: np.ndarray = ramps) -> list[float]:
         def loss(log_odds: Tensor) -> Tensor:
             return binary_cross_entropy_with_logits(log_odds[:, 0], labels, reduction="none")
 
         labels = torch.from_numpy(wanted[used].astype(float))
         return _minimised(loss, ramps[used], importance[used], 1, 0.0, _RIDGE)[0]
 
+    # The network outlines a stranger well too, so a very good outline says nothing of identity.
+    is_telling = [name != "overlap" or end <= _PLAIN_OUTLINE for name, _, end in _RAMPS]
     is_on = overlaps > _ON
     models = {
-        "identity": logistic(is_on, is_on | (overlaps < _OFF)),
+        "identity": logistic(is_on, is_on | (overlaps < _OFF), ramps * is_telling),
         "good": logistic(overlaps >= _GOOD, overlaps >= _OFF),
         "overlap": logistic(overlaps, overlaps >= _OFF),
     }
