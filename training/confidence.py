@@ -23,7 +23,7 @@ from training.train import edge_overlap
 # The corners of each field's curve, from the worst sign to the best. No curve of the ratings may
 # fall along the way, which keeps them sensible on footage that is unlike the logs.
 _CORNERS = {
-    "presence": (-5, -2, 0, 2, 4, 7),
+    "presence": (-5, -2, 0, 2, 4, 7, 10, 13),
     "overlap": (-0.5, 0.5, 1, 1.5, 2.3),
     "visibility": (-2, 0, 1.5, 3.5),
     "agreement": (0.2, 0.5, 0.7, 0.9),
