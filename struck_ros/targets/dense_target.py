@@ -209,10 +209,11 @@ class DenseTarget(Target):
         if seen.is_blank:
             return Hypothesis(candidate, fit, match, self.predict(self._elapsed), behind, Rating())
         centre_share, size_share = self._confidence.network_shares(match)
-        if _is_covered(fit, behind):
-            size_share = 0.0  # The outline may be partly the cover's.
-        if self._neighbours.touch(fit.box):
-            centre_share = size_share = 0.0  # The network may have outlined the other target.
+        is_crowded = self._neighbours.touch(fit.box)
+        if is_crowded or _is_covered(fit, behind):
+            size_share = 0.0  # The outline may be partly another object's.
+        if is_crowded and match.agreement > _EXPECTED:
+            centre_share = 0.0  # The learners know this target from its neighbour.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         behind = max(behind, self._occlusion.covered_share(frame.depth, box))
         is_background = self._occlusion.shows_background(frame.depth, box)
