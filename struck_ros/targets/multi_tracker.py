@@ -241,10 +241,12 @@ class MultiTracker:
         return list(loaded)
 
     def warm_up(self) -> None:
-        """Compile or load the code for 8-bit frames now, so that the first ones are not slow."""
+        """Compile or load all code now, so that the first real frames are not slow."""
         colour = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
         target = self._loop.start(Frame(colour), Box(32, 32, 32, 32))
-        self._loop.step([target], Frame(colour), DEFAULT_INTERVAL)
+        for pixels in (colour, colour.astype(np.uint16), colour.astype(np.float32)):
+            for image in (pixels, pixels[..., ::-1]):  # numba compiles again for strided arrays.
+                self._loop.step([target], Frame(image), DEFAULT_INTERVAL)
         target.lose()
         self._loop.step([target], Frame(colour), DEFAULT_INTERVAL)
 
