@@ -24,6 +24,16 @@ def test_the_file_is_small():
     assert NETWORK_FILE.stat().st_size < 2_000_000
 
 
+@pytest.mark.needs("onnx")
+@pytest.mark.parametrize("name", ["embed", "forward", "trunk"])
+def test_the_graphs_ask_for_no_more_than_the_oldest_runtime_has(name):
+    import onnx
+
+    model = onnx.load_from_string(np.load(NETWORK_FILE)[f"graphs/{name}"].tobytes())
+    assert [(each.domain, each.version) for each in model.opset_import] == [("", 17)]
+    assert model.ir_version <= 8
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_it_corrects_a_box_that_is_off(seed):
     scene, rng = Scene(seed=seed, hides=False), np.random.default_rng(seed)

@@ -22,6 +22,7 @@ from struck_ros.files import whole_file
 from training.dataset import Dataset
 from training.train import Batches
 
+_OPSET = 17  # The newest that ONNX Runtime 1.12 has, which is what suits Humble's numpy.
 _BATCH = 16
 _RANGE_PERCENTILE = 99.999  # Larger activations are clipped, so that the others get finer steps.
 _FULL_PRECISION = ["/edges/Conv"]  # Rounding its output would make the box tremble.
@@ -76,7 +77,7 @@ def _quantised_graph(network: BoxNet, inputs: dict[str, Tensor]) -> bytes:
             input_names=list(inputs),
             output_names=["result"],
             dynamic_axes={name: {0: "batch"} for name in (*inputs, "result")},
-            opset_version=17,
+            opset_version=_OPSET,
             dynamo=False,
         )
         quantization.quant_pre_process(exact, exact, skip_symbolic_shape=True)
@@ -93,6 +94,9 @@ def _quantised_graph(network: BoxNet, inputs: dict[str, Tensor]) -> bytes:
             extra_options={"CalibPercentile": _RANGE_PERCENTILE},
         )
         model = onnx.load(quantised)
+    # Older runtimes refuse a graph that names newer sets of operators, even unused ones.
+    model.ClearField("opset_import")
+    model.opset_import.add(version=_OPSET)
     model.graph.ClearField("value_info")
     for node in model.graph.node:
         node.ClearField("doc_string")  # It would hold the paths of this machine's source files.
