@@ -28,9 +28,8 @@ class SizeLadder:
 
         def positions(axis: int, count: int) -> np.ndarray:
             from_centre = (np.arange(count) + 0.5) / count - 0.5
-            return (np.outer(factors / self._largest, from_centre) + 0.5) * self._crop_size[
-                axis
-            ] - 0.5
+            shares = np.outer(factors / self._largest, from_centre) + 0.5
+            return shares * self._crop_size[axis] - 0.5
 
         x = np.repeat(positions(0, width), height, axis=0)
         y = np.repeat(positions(1, height).reshape(-1, 1), width, axis=1)

@@ -58,8 +58,8 @@ class Hypothesis(NamedTuple):
     behind: float
     """The share of the box that the depth image shows to be in front of the target."""
     rating: Rating
-    is_background: bool = False
-    """Whether the depth image shows that all of the box is too far to be the target."""
+    has_wrong_depth: bool = False
+    """Whether the depth image shows that the box is too near or too far to be the target."""
 
     @property
     def is_covered(self) -> bool:
@@ -216,9 +216,9 @@ class DenseTarget(Target):
             centre_share = 0.0  # The learners know this target from its neighbour.
         box = centred_in(frame.size, candidate.box.towards(fit.box, centre_share, size_share))
         behind = max(behind, self._occlusion.covered_share(frame.depth, box))
-        is_background = self._occlusion.shows_background(frame.depth, box)
-        rating = self._rate(match, box, behind > _BEHIND or is_background)
-        return Hypothesis(candidate, fit, match, box, behind, rating, is_background)
+        has_wrong_depth = behind > _BEHIND or self._occlusion.shows_background(frame.depth, box)
+        rating = self._rate(match, box, has_wrong_depth)
+        return Hypothesis(candidate, fit, match, box, behind, rating, has_wrong_depth)
 
     def _rate(self, match: Match, box: Box, is_other_object: bool) -> Rating:
         """A wrong depth and a known look-alike are facts that a good likeness must not outvote."""
@@ -288,8 +288,7 @@ class DenseTarget(Target):
             and distinctness < _SEEN_BEFORE
             and self._surroundings.has_look_alike_in(hypothesis.box)
         )
-        has_wrong_depth = hypothesis.behind > _BEHIND or hypothesis.is_background
-        rating = self._rate(match, hypothesis.box, has_wrong_depth or is_look_alike)
+        rating = self._rate(match, hypothesis.box, hypothesis.has_wrong_depth or is_look_alike)
         return hypothesis._replace(match=match, rating=rating)
 
     def _confirm(self, frame: Frame) -> None:
